@@ -1,0 +1,108 @@
+"""The options that both analysis levels take."""
+
+import argparse
+from pathlib import Path
+
+from bids_myelin import __version__
+from bids_myelin.cli.arguments import absolute_path, at_least
+from bids_myelin.errors import MissingInputError, UsageError
+from bids_myelin.settings import DEFAULT_SEED, RunSettings, available_cores
+
+DERIVATIVE_KINDS = ("hcp", "mriqc")
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    """Add the positional arguments and the shared options."""
+    parser.add_argument("bids_dir", type=absolute_path, help="the BIDS dataset; only read")
+    parser.add_argument("output_dir", type=absolute_path, help="where derivatives are written")
+    parser.add_argument(
+        "analysis_level",
+        choices=("participant", "group"),
+        help="participant makes parcel tables; group checks quality and predicts",
+    )
+    parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
+    add = parser.add_argument_group("both levels").add_argument
+    add(
+        "--participant-label",
+        nargs="+",
+        action="extend",
+        metavar="LABEL",
+        help="only these people, with or without sub-",
+    )
+    add(
+        "--session-label",
+        nargs="+",
+        action="extend",
+        metavar="LABEL",
+        help="only these sessions, with or without ses-",
+    )
+    add(
+        "--derivatives",
+        nargs="+",
+        action="extend",
+        metavar="KIND=DIR",
+        help="existing results to use: hcp=DIR, mriqc=DIR",
+    )
+    add(
+        "--nprocs",
+        "--n-cpus",
+        type=at_least(1),
+        metavar="N",
+        help="cores to use (default: all that this process is allowed)",
+    )
+    add(
+        "--seed",
+        type=at_least(0),
+        default=DEFAULT_SEED,
+        metavar="N",
+        help="seed of every random choice (default: %(default)s)",
+    )
+    add("-w", "--work-dir", type=absolute_path, metavar="DIR", help="where to keep work files")
+    add(
+        "--overwrite",
+        action="store_true",
+        help="replace another engine's maps, or a finished analysis that had other settings",
+    )
+
+
+def run_settings(args: argparse.Namespace) -> RunSettings:
+    """Check the shared options and freeze them."""
+    if not args.bids_dir.is_dir():
+        raise MissingInputError(f"{args.bids_dir} is not a folder. Give the BIDS dataset's root.")
+    derivatives = dict(_derivative(text) for text in args.derivatives or ())
+    for written in filter(None, (args.output_dir, args.work_dir)):
+        _keep_out_of_inputs(written, args.bids_dir)
+    return RunSettings(
+        bids_dir=args.bids_dir,
+        output_dir=args.output_dir,
+        participant_labels=_labels(args.participant_label, "sub-"),
+        session_labels=_labels(args.session_label, "ses-"),
+        derivatives=derivatives,
+        work_dir=args.work_dir,
+        n_procs=args.nprocs or available_cores(),
+        seed=args.seed,
+        overwrite=args.overwrite,
+    )
+
+
+def _labels(given: list[str] | None, prefix: str) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(label.removeprefix(prefix) for label in given or ()))
+
+
+def _derivative(text: str) -> tuple[str, Path]:
+    kind, _, folder = text.partition("=")
+    if kind.lower() not in DERIVATIVE_KINDS or not folder:
+        raise UsageError(f"--derivatives got {text!r}. Write hcp=DIR or mriqc=DIR.")
+    path = absolute_path(folder)
+    if not path.is_dir():
+        raise MissingInputError(f"--derivatives {kind}: {path} is not a folder. Check the path.")
+    return kind.lower(), path
+
+
+def _keep_out_of_inputs(written: Path, bids_dir: Path) -> None:
+    folder, dataset = written.resolve(), bids_dir.resolve()
+    if folder.is_relative_to(dataset) and not folder.is_relative_to(dataset / "derivatives"):
+        raise UsageError(
+            f"{written} lies in the input dataset, which is never changed. Choose a folder "
+            f"outside it, or {bids_dir / 'derivatives' / 'bids-myelin'}."
+        )

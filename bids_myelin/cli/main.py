@@ -1,0 +1,41 @@
+"""The program: parse, run one level, and turn failures into messages and exit codes."""
+
+import logging
+import os
+import sys
+from collections.abc import Sequence
+
+from bids_myelin.cli import common, group, participant
+from bids_myelin.cli.parser import build_parser
+from bids_myelin.errors import AppError
+
+log = logging.getLogger("bids_myelin")
+
+EXIT_IO_ERROR = 74
+EXIT_INTERRUPTED = 130
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run ``bids-myelin`` with these arguments and return its exit code."""
+    # nipype asks a server for its newest version on import unless told not to.
+    os.environ.update(NIPYPE_NO_ET="1", NO_ET="1")
+    handler = logging.StreamHandler()
+    handler.setFormatter(logging.Formatter("%(levelname)s: %(message)s"))
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    try:
+        args = build_parser().parse_args(sys.argv[1:] if argv is None else argv)
+        level = participant if args.analysis_level == "participant" else group
+        level.run(args, common.run_settings(args))
+    except AppError as error:
+        log.error("%s", error)
+        return error.exit_code
+    except OSError as error:
+        log.error("%s. Check the path, its permissions and the free disk space.", error)
+        return EXIT_IO_ERROR
+    except KeyboardInterrupt:
+        log.error("Interrupted.")
+        return EXIT_INTERRUPTED
+    finally:
+        log.removeHandler(handler)
+    return 0

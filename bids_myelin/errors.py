@@ -1,0 +1,43 @@
+"""Failures that end in a message and a BIDS App exit code, not a traceback."""
+
+
+class AppError(Exception):
+    """A failure whose message names the file, the cause and the fix."""
+
+    exit_code = 1
+
+
+class InvalidBidsError(AppError):
+    """The input is not a valid BIDS dataset."""
+
+    exit_code = 16
+
+
+class NothingMatchedError(AppError):
+    """The participant, session or file filters leave nothing to do."""
+
+    exit_code = 18
+
+
+class UsageError(AppError, ValueError):
+    """Options are unknown, out of range or at odds with each other."""
+
+    exit_code = 64
+
+
+class DataError(AppError, ValueError):
+    """An input exists but cannot be used."""
+
+    exit_code = 65
+
+
+class MissingInputError(AppError):
+    """A file, folder or tool is absent."""
+
+    exit_code = 66
+
+
+class OutputError(AppError):
+    """The output cannot be written, or would replace something that it should not."""
+
+    exit_code = 73
