@@ -1,0 +1,160 @@
+"""Delimited text into a header and a grid of trimmed cells."""
+
+import csv
+import itertools
+import logging
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bids_myelin.dataset.spelling import listing, name_key
+from bids_myelin.errors import DataError, MissingInputError
+
+log = logging.getLogger(__name__)
+
+MAX_BYTES = 600_000_000
+MAX_CELLS = 50_000_000
+TEXT = np.dtypes.StringDType()
+FORMULA_STARTS = ("=", "+", "-", "@")
+
+_SEPARATORS = "\t;,| "
+_MAX_TITLE_LINES = 30
+_CELLS_PER_BLOCK = 200_000
+_MISSING = frozenset(
+    ("n/a", "na", "n.a.", "nan", "null", "<na>", "#n/a", "#null!", "missing", ".", "-", "--", "?")
+)
+_MISSING_SPELLINGS = frozenset(
+    spelling for word in _MISSING for spelling in (word, word.upper(), word.title(), "NaN", "N/a")
+)
+# What pandas and R call the column of row numbers that they add.
+_NO_NAME = re.compile(r"(Unnamed: \d+|\.\.\.\d+)?")
+
+
+class Grid(NamedTuple):
+    """A file's named columns; `lines` gives each row's line number, and missing cells are empty."""
+
+    columns: tuple[str, ...]
+    cells: NDArray
+    lines: NDArray[np.int64]
+    separator: str
+
+
+def read_grid(path: Path, header_has: Sequence[str]) -> Grid:
+    """Read a table whose header is the first line with one of these names, if any are given."""
+    if not path.is_file():
+        fix = "Fetch it (datalad get)." if path.is_symlink() else "Check the path."
+        raise MissingInputError(f"{path} is not a file. {fix}")
+    if path.stat().st_size > MAX_BYTES:
+        raise DataError(f"{path} is over the limit of {MAX_BYTES // 10**6} MB for a table.")
+    try:
+        with path.open(encoding="utf-8-sig", newline="") as file:
+            head = list(itertools.islice(file, _MAX_TITLE_LINES))
+            start, separator = _find_header(path, head, header_has)
+            records = _records(path, itertools.chain(head[start:], file), separator, start)
+            return _fill_grid(path, records, separator)
+    except UnicodeDecodeError:
+        raise DataError(
+            f"{path} is not UTF-8 text. Save it as tab-separated text or CSV in the UTF-8 "
+            'encoding (in Excel: "CSV UTF-8").'
+        ) from None
+    except csv.Error as error:
+        raise DataError(f"{path} is not a table ({error}). Look for an unclosed quote.") from None
+
+
+def _split(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+
+
+def _find_header(path: Path, head: list[str], header_has: Sequence[str]) -> tuple[int, str]:
+    """Choose the line and separator that give the most names, the earliest among equals."""
+    if not any(line.strip() for line in head):
+        raise DataError(f"{path} is empty. It needs a header and a row for each entry.")
+    keys = {name_key(name) for name in header_has}
+    # Spaces come last, since any title or remark has many.
+    for separators in (_SEPARATORS[:-1], " "):
+        found = []
+        for (start, line), separator in itertools.product(enumerate(head), separators):
+            if separator not in line and any(other in line for other in _SEPARATORS[:-1]):
+                continue
+            names = [cell for cell in next(_split([line], separator), []) if cell.strip()]
+            if not keys or any(name_key(name) in keys for name in names):
+                found.append((-len(names), start, _SEPARATORS.index(separator)))
+        if found:
+            _, start, index = min(found)
+            return start, _SEPARATORS[index]
+    first = next(line for line in head if line.strip()).strip()
+    raise DataError(
+        f"{path} has no column named {header_has[0]}; it begins {first[:60]!r}. "
+        "Add that name to the header."
+    )
+
+
+def _records(
+    path: Path, lines: Iterable[str], separator: str, skipped: int
+) -> Iterator[tuple[int, list[str]]]:
+    """Yield the line number and trimmed cells of each row that is not empty."""
+    number = skipped + 1
+    for row in _split(lines, separator):
+        text = "".join(row)
+        breaks = text.count("\n") or text.count("\r")
+        if breaks and text.count(separator) >= breaks * max(len(row) - 1, 1):
+            raise DataError(f"{path}, line {number}: a quote is never closed. Close or remove it.")
+        if text.strip():
+            row = [cell.strip() for cell in row]
+            yield number, [_unguard(cell) for cell in row] if "'" in text else row
+        number += 1 + breaks
+
+
+def _unguard(cell: str) -> str:
+    """Undo the apostrophe that keeps a spreadsheet from running text as a formula."""
+    return cell[1:] if cell[:1] == "'" and cell.lstrip("'").startswith(FORMULA_STARTS) else cell
+
+
+def _fill_grid(path: Path, records: Iterator[tuple[int, list[str]]], separator: str) -> Grid:
+    _, header = next(records, (0, []))
+    while header and not header[-1]:
+        header.pop()
+    if not header:
+        raise DataError(f"{path} is empty. It needs a header and a row for each entry.")
+    width = len(header)
+    lines: list[int] = []
+    blocks, block = [], []
+    for number, row in records:
+        if row[:width] == header or (row[0].startswith("#") and not any(row[1:])):
+            continue
+        if len(row) < width or any(row[width:]):
+            raise DataError(
+                f"{path}, line {number}: {len(row)} cells, but the header has {width}. Give every "
+                "row one cell for each column, with n/a where a value is unknown."
+            )
+        lines.append(number)
+        block += ["" if cell in _MISSING_SPELLINGS else cell for cell in row[:width]]
+        if len(block) >= _CELLS_PER_BLOCK:
+            blocks.append(np.array(block, dtype=TEXT))
+            block = []
+            if len(lines) * width > MAX_CELLS:
+                raise DataError(f"{path} is over the limit of {MAX_CELLS:,} cells for a table.")
+    cells = np.concatenate([*blocks, np.array(block, dtype=TEXT)]).reshape(-1, width)
+    named = _named_columns(path, header, cells)
+    if len(named) < width:
+        cells = cells[:, named]
+    columns = tuple(header[index] for index in named)
+    return Grid(columns, cells, np.array(lines, dtype=np.int64), separator)
+
+
+def _named_columns(path: Path, header: list[str], cells: NDArray) -> list[int]:
+    named = []
+    for index, name in enumerate(header):
+        if not _NO_NAME.fullmatch(name):
+            named.append(index)
+        elif (cells[:, index] != "").any():
+            log.warning("%s: column %d has no name, so it is not used.", path, index + 1)
+    repeated = [name for name, count in Counter(header[i] for i in named).items() if count > 1]
+    if repeated:
+        raise DataError(f"{path} has more than one column named {listing(repeated)}. Rename them.")
+    return named

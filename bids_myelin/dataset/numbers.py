@@ -1,0 +1,88 @@
+"""Cells into numbers, as people and spreadsheets of any country write them."""
+
+import re
+from collections.abc import Iterable
+
+import numpy as np
+from numpy.typing import NDArray
+
+_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE)
+# With a thousands separator this is a whole number, and with a decimal mark it is not.
+_TWO_READINGS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+# Bounds, ranges and amounts with a unit: meant as numbers, though no one number stands for them.
+_NEAR_NUMBER = re.compile(
+    r"[<>≤≥~=$€£ ]*[+\u2212-]?\d[\d.,' \xa0\u202f]*"
+    r"(\+|(-|\u2013|to) *\d[\d.,]*)? *(%|y|yo|yrs?|years?|months?|mo|kg|cm|mm)?",
+    re.IGNORECASE,
+)
+_MISSING_CODES = np.array([99, 777, 888, 999, 7777, 8888, 9999, 99999, 999999], dtype=float)
+# A code counts as one only this many times further from zero than any other value.
+_CODE_DISTANCE = 3
+
+
+def is_number(text: str) -> bool:
+    """Tell whether text is one number, with either decimal mark."""
+    return bool(_NUMBER.fullmatch(text))
+
+
+def looks_numeric(cells: Iterable[str]) -> bool:
+    """Tell whether at least half of the filled cells were meant as numbers."""
+    votes = [is_number(cell) or bool(_NEAR_NUMBER.fullmatch(cell)) for cell in cells if cell]
+    return 2 * sum(votes) >= len(votes)
+
+
+def plain_numbers(cells: NDArray) -> NDArray[np.float64] | None:
+    """Convert cells at once if all are empty or finite numbers with a decimal point."""
+    filled = cells != ""
+    values = np.full(cells.shape, np.nan)
+    try:
+        values[filled] = cells[filled].astype(np.float64)
+    except ValueError:
+        return None
+    # Python reads 1_0 as ten.
+    is_plain = np.isfinite(values[filled]).all() and (np.strings.find(cells, "_") < 0).all()
+    return values if is_plain else None
+
+
+def decimal_marks(cells: NDArray, separator: str) -> frozenset[str]:
+    """Decide which of ``.`` and ``,`` a table uses as a decimal mark, from all its cells."""
+    if not _is_sure_mark(cells, ","):
+        # Spreadsheets separate with semicolons where the comma is the decimal mark.
+        by_habit = separator == ";" and not _is_sure_mark(cells, ".")
+        has_commas = by_habit and any(map(is_number, cells[np.strings.find(cells, ",") >= 0]))
+        return frozenset("," if has_commas else ".")
+    return frozenset(".," if _is_sure_mark(cells, ".") else ",")
+
+
+def _is_sure_mark(cells: NDArray, mark: str) -> bool:
+    return any(
+        is_number(cell) and not _TWO_READINGS.fullmatch(cell)
+        for row in cells
+        for cell in row[np.strings.find(row, mark) >= 0]
+    )
+
+
+def parse_number(cell: str, marks: frozenset[str]) -> float:
+    """Read one cell, or raise a ValueError that says what is wrong and how to mend it."""
+    if cell.casefold() in ("", "none", "unknown"):
+        return np.nan
+    text = cell.replace("\u2212", "-")
+    if not is_number(text) or not np.isfinite(value := float(text.replace(",", "."))):
+        raise ValueError("which is not a number. Write one plain number, or n/a if it is unknown")
+    if _TWO_READINGS.fullmatch(text) and text[-4] not in marks:
+        raise ValueError(
+            f"which could mean {value:g} or {value * 1000:g}. Write numbers with a decimal point "
+            "and no thousands separator"
+        )
+    return value
+
+
+def missing_codes(values: NDArray[np.float64]) -> NDArray[np.bool_]:
+    """Mark values such as -9999 or 999 that lie far outside the rest of their column."""
+    suspect = np.isin(np.abs(values), _MISSING_CODES)
+    if not suspect.any():
+        return suspect
+    rest = values[~suspect & ~np.isnan(values)]
+    too_low = values < _CODE_DISTANCE * rest.min(initial=0)
+    too_high = values > _CODE_DISTANCE * np.abs(rest).max() if rest.size else False
+    return suspect & (too_low | too_high)

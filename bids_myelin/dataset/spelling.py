@@ -1,0 +1,79 @@
+"""When two spellings name the same person, session, column or level."""
+
+import difflib
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+_PREFIX = re.compile(r"^(sub|ses)[-_]", re.IGNORECASE)
+_WHOLE_NUMBER = re.compile(r"0*(\d+?)([.,]0+)?")
+_SHORT_FORMS = {"male": "m", "female": "f"}
+
+
+def bare_label(text: str) -> str:
+    """Drop the ``sub-`` or ``ses-`` prefix, and the ``.0`` that a spreadsheet may have added."""
+    return re.sub(r"^(\d+)[.,]0+$", r"\1", _PREFIX.sub("", text.strip()))
+
+
+def label_key(text: str) -> str:
+    """Give what all spellings of one participant or session label have in common.
+
+    >>> label_key("sub-007") == label_key("7")
+    True
+    """
+    return _without_padding_zeros(bare_label(text).casefold())
+
+
+def level_key(text: str) -> str:
+    """Give what all spellings of one level have in common: ``M`` and ``m``, ``1`` and ``1.0``."""
+    key = _without_padding_zeros(" ".join(text.split()).casefold())
+    return _SHORT_FORMS.get(key, key)
+
+
+def name_key(name: str) -> str:
+    """Give what all spellings of a column or parcel name have in common, R's included.
+
+    >>> name_key("R_p9.46v_ROI") == name_key("R_p9-46v_ROI")
+    True
+    """
+    return re.sub(r"^x(?=\d)", "", re.sub(r"[\W_]+", "_", name.casefold()).strip("_"))
+
+
+def match_names(wanted: Iterable[str], known: Sequence[str]) -> list[int | None]:
+    """Find each wanted name among `known`: as spelt, or else the one name that is like it."""
+    exact = {name: index for index, name in enumerate(known)}
+    keys = [name_key(name) for name in known]
+    counts = Counter(keys)
+    alike = {key: index for index, key in enumerate(keys) if counts[key] == 1}
+    return [exact.get(name, alike.get(name_key(name))) for name in wanted]
+
+
+def unify_levels(cells: Sequence[str]) -> list[str]:
+    """Spell each level the way that it is spelt most often."""
+    counts = Counter(cells)
+    usual: dict[str, str] = {}
+    for cell in sorted(counts, key=lambda cell: (-counts[cell], cell)):
+        usual.setdefault(level_key(cell), cell)
+    spelling = {cell: usual[level_key(cell)] for cell in counts}
+    return [spelling[cell] for cell in cells]
+
+
+def listing(items: Iterable[object], limit: int = 12) -> str:
+    """Join items for a message, counting those past the limit."""
+    words = [str(item) for item in items]
+    more = f" and {len(words) - limit} more" if len(words) > limit else ""
+    return ", ".join(words[:limit]) + more
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """Say which known name was probably meant, or else which there are."""
+    by_key = {name_key(other): other for other in known}
+    nearest = difflib.get_close_matches(name_key(name), by_key, n=1)
+    if nearest:
+        return f"Did you mean {by_key[nearest[0]]!r}?"
+    return f"Choose from: {listing(by_key.values(), 30)}."
+
+
+def _without_padding_zeros(text: str) -> str:
+    number = _WHOLE_NUMBER.fullmatch(text)
+    return number[1] if number else text
