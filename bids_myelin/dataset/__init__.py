@@ -1,0 +1,1 @@
+"""BIDS in and out: visits, scans, field maps, tables and derivatives."""

@@ -1,0 +1,20 @@
+"""JSON objects from disk."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from bids_myelin.errors import DataError
+from bids_myelin.surface.reading import require_content
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    """Read a JSON file that holds one object, or say what is wrong with it."""
+    require_content(path)
+    try:
+        content = json.loads(path.read_bytes())
+    except ValueError as error:
+        raise DataError(f"{path} is not valid JSON ({error}). Correct it.") from error
+    if not isinstance(content, dict):
+        raise DataError(f"{path} does not hold a JSON object. Write its fields between braces.")
+    return content

@@ -1,0 +1,74 @@
+"""What must be the same for two people's parcel values to be comparable."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from bids_myelin.dataset.json_files import read_json
+from bids_myelin.errors import DataError
+
+FORMAT_VERSION = 1
+
+# HCP's _BC maps took the template's mean until version 4.8, and keep the person's since.
+NO_CORRECTION = "none"
+TEMPLATE_MEAN = "template mean"
+INDIVIDUAL_MEAN = "individual mean"
+UNKNOWN = "unknown"
+
+_SIDECAR_KEYS = {
+    "engine": "Engine",
+    "map": "Map",
+    "bias_correction": "BiasCorrection",
+    "weights": "Weights",
+    "atlas": "Atlas",
+    "atlas_identity": "AtlasIdentity",
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class MapKind:
+    """How a parcel table was made."""
+
+    engine: str
+    map: str
+    bias_correction: str
+    weights: str
+    atlas: str
+    atlas_identity: str
+
+    @classmethod
+    def from_sidecar(cls, sidecar: dict[str, Any]) -> "MapKind":
+        return cls(**{field: str(sidecar[key]) for field, key in _SIDECAR_KEYS.items()})
+
+    def as_sidecar(self) -> dict[str, Any]:
+        return {_SIDECAR_KEYS[field]: value for field, value in asdict(self).items()}
+
+    def differences(self, other: "MapKind") -> list[str]:
+        """Say what forbids pooling the two kinds; an unknown bias correction forbids nothing."""
+        ours, theirs = self.as_sidecar(), other.as_sidecar()
+        if self.atlas_identity == other.atlas_identity:
+            del ours["Atlas"]  # the same parcels under another file name
+        if UNKNOWN in (self.bias_correction, other.bias_correction):
+            del ours["BiasCorrection"]
+        return [
+            f"{key} is {value!r} against {theirs[key]!r}"
+            for key, value in ours.items()
+            if value != theirs[key]
+        ]
+
+
+def read_sidecar(path: Path) -> dict[str, Any]:
+    """Read a parcel table's sidecar, refusing one that is incomplete or from a later release."""
+    again = "Run the participant level again for this visit."
+    if not path.exists() and not path.is_symlink():
+        raise DataError(f"{path} is missing, so its table's origin is unknown. {again}")
+    sidecar = read_json(path)
+    version = sidecar.get("FormatVersion")
+    if isinstance(version, int) and version > FORMAT_VERSION:
+        raise DataError(
+            f"{path} has format {version}, and this release reads up to {FORMAT_VERSION}. "
+            "Upgrade bids-myelin."
+        )
+    if missing := [key for key in ("FormatVersion", *_SIDECAR_KEYS.values()) if key not in sidecar]:
+        raise DataError(f"{path} lacks {', '.join(missing)}. {again}")
+    return sidecar

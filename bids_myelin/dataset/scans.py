@@ -1,0 +1,107 @@
+"""A visit's raw anatomical scans and field maps, with their sidecars."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from bids_myelin.dataset.json_files import read_json
+from bids_myelin.dataset.visit import Visit
+
+CONTRASTS = ("T1w", "T2w")
+_IMAGE_ENDINGS = (".nii", ".nii.gz")
+_ACQUISITION_FIELDS = (
+    "Manufacturer",
+    "ManufacturersModelName",
+    "DeviceSerialNumber",
+    "SoftwareVersions",
+    "MagneticFieldStrength",
+    "ReceiveCoilName",
+    "TxRefAmp",
+    "RepetitionTime",
+    "EchoTime",
+    "InversionTime",
+    "FlipAngle",
+    "SliceThickness",
+    "ImageType",
+)
+
+
+@dataclass(frozen=True)
+class Scan:
+    """An image, with its name's parts under pybids's keys and its inherited sidecar fields."""
+
+    path: Path
+    entities: dict[str, Any]
+    metadata: dict[str, Any]
+
+    @property
+    def suffix(self) -> str:
+        return str(self.entities["suffix"])
+
+    @property
+    def stem(self) -> str:
+        """The file's name without its ending."""
+        return self.path.name.partition(".")[0]
+
+    def number(self, field: str) -> float | None:
+        """Return a sidecar field if it is a positive number."""
+        value = self.metadata.get(field)
+        return float(value) if isinstance(value, int | float) and 0 < value < 1e9 else None
+
+    def words(self, field: str) -> list[str]:
+        """Return a sidecar field that BIDS allows to be one string or a list of them."""
+        value = self.metadata.get(field) or []
+        return [str(word) for word in (value if isinstance(value, list) else [value])]
+
+    def acquisition(self) -> dict[str, Any]:
+        """Return the sidecar fields that describe the scanner and the sequence."""
+        # A NaN, which some converters write, differs from itself and is not JSON.
+        present = {field: self.metadata.get(field) for field in _ACQUISITION_FIELDS}
+        return {key: value for key, value in present.items() if value and value == value}
+
+
+def find_scans(bids_dir: Path, visit: Visit, datatype: str) -> list[Scan]:
+    """List the T1w and T2w images in a visit's ``anat``, or all images in its ``fmap``.
+
+    Only the visit's folder and those above it are opened, and links are not resolved, so files
+    that DataLad has not fetched are listed too.
+    """
+    folder = bids_dir / visit.folder / datatype
+    images = [path for path in sorted(folder.glob("sub-*")) if path.name.endswith(_IMAGE_ENDINGS)]
+    if datatype == "anat":
+        images = [path for path in images if _parts(path)[-1] in CONTRASTS]
+    if not images:
+        return []
+    from bids.layout import parse_file_entities  # a quarter of a second, so only when needed
+
+    levels = [bids_dir / level for level in reversed((visit.folder / datatype).parents)]
+    sidecars = [path for level in (*levels, folder) for path in _sidecars_in(level)]
+    return [
+        Scan(path, parse_file_entities(f"/{path.name}"), _inherit(path, sidecars))
+        for path in images
+    ]
+
+
+def _parts(path: Path) -> list[str]:
+    return path.name.partition(".")[0].split("_")
+
+
+def _sidecars_in(folder: Path) -> list[Path]:
+    return _list_sidecars(folder, folder.stat().st_mtime_ns)
+
+
+@lru_cache(
+    maxsize=8
+)  # every visit asks for the dataset's root, which may have thousands of entries
+def _list_sidecars(folder: Path, modified: int) -> list[Path]:
+    return sorted(folder.glob("*.json"), key=lambda path: len(_parts(path)))
+
+
+def _inherit(image: Path, sidecars: list[Path]) -> dict[str, Any]:
+    """Merge the sidecars that apply by the BIDS inheritance principle, the nearest last."""
+    metadata: dict[str, Any] = {}
+    for sidecar in sidecars:
+        if set(_parts(sidecar)) <= set(_parts(image)) and _parts(sidecar)[-1] == _parts(image)[-1]:
+            metadata |= read_json(sidecar)
+    return metadata

@@ -1,0 +1,1 @@
+"""The participant level: from scans or HCP outputs to parcel tables."""

@@ -1,0 +1,1 @@
+"""The HCP engine: running the structural pipelines, and reading what they leave."""

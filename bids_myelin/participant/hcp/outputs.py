@@ -1,0 +1,128 @@
+"""Reading the myelin maps and surfaces in one visit's HCP folder."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bids_myelin.dataset.json_files import read_json
+from bids_myelin.dataset.map_kind import INDIVIDUAL_MEAN, TEMPLATE_MEAN, UNKNOWN
+from bids_myelin.dataset.store import VisitMaps
+from bids_myelin.errors import DataError, MissingInputError
+from bids_myelin.surface.cifti import read_dense
+from bids_myelin.surface.gifti import read_surface
+from bids_myelin.surface.mesh import HEMISPHERES, vertex_areas
+from bids_myelin.surface.template import cortex_mask, template_areas
+
+ENGINE = "hcp"
+RECORD = "bids-myelin.json"
+HCP_MAPS = {
+    "raw": "MyelinMap",
+    "smoothed": "SmoothedMyelinMap",
+    "bc": "MyelinMap_BC",
+    "smoothedbc": "SmoothedMyelinMap_BC",
+}
+MAP_FOLDER = Path("MNINonLinear", "fsaverage_LR32k")
+SURFACE_FOLDER = Path("T1w", "fsaverage_LR32k")
+TEMPLATE_MEAN_VALUE = 1.325  # of the Conte69 map, to which HCP corrects
+
+_UNCORRECTED = {"bc": "raw", "smoothedbc": "smoothed"}
+_ANATOMICAL_WEIGHTS = "anatomical midthickness"
+
+
+def find_map_files(folder: Path) -> dict[str, Path]:
+    """Locate each of the four myelin maps that is there; there must be one at least."""
+    files = {
+        name: path
+        for name, hcp_name in HCP_MAPS.items()
+        if (path := _one_file(folder / MAP_FOLDER, f"{hcp_name}.32k_fs_LR.dscalar.nii"))
+    }
+    if not files:
+        raise MissingInputError(
+            f"{folder / MAP_FOLDER} has no *.MyelinMap.32k_fs_LR.dscalar.nii, nor its smoothed or "
+            "_BC forms (MSMAll maps are not read). Check that PostFreeSurfer finished, with a T2w."
+        )
+    return files
+
+
+def read_outputs(folder: Path, details: dict[str, Any], warnings: Iterable[str] = ()) -> VisitMaps:
+    """Read a visit's maps, with `details` and `warnings` for the sidecars.
+
+    A folder that this app made has a record of how, which overrules what is inferred or given.
+    """
+    files = find_map_files(folder)
+    maps = {name: _read_map(path) for name, path in files.items()}
+    for corrected, uncorrected in _UNCORRECTED.items():
+        if corrected in maps and uncorrected in maps:
+            # Where HCP found no voxels, a _BC map holds only the negated bias field.
+            maps[corrected][np.isnan(maps[uncorrected])] = np.nan
+    areas, weights = _areas(folder)
+    record = read_json(folder / RECORD) if (folder / RECORD).exists() else {}
+    warnings = list(record.get("Warnings", warnings))
+    if weights != _ANATOMICAL_WEIGHTS:
+        warnings.append(
+            f"{folder / SURFACE_FOLDER} lacks the midthickness surfaces, so vertex areas are "
+            f"those of the {weights}."
+        )
+    return VisitMaps(
+        engine=ENGINE,
+        engine_version=record.get("EngineVersion", UNKNOWN),
+        maps=maps,
+        areas=areas,
+        weights=weights,
+        bias_correction=record.get("BiasCorrection") or _infer_bias_correction(maps),
+        details=details | record.get("Details", {}),
+        warnings=tuple(warnings),
+    )
+
+
+def _one_file(folder: Path, ending: str) -> Path | None:
+    paths = sorted(folder.glob(f"[!.]*.{ending}"))
+    if len(paths) > 1:
+        raise DataError(
+            f"{folder} has both {paths[0].name} and {paths[1].name}. Keep one person's files in it."
+        )
+    return paths[0] if paths else None
+
+
+def _read_map(path: Path) -> np.ndarray:
+    dense = read_dense(path)
+    # HCP writes 0 where it found no voxels to sample.
+    measured = cortex_mask() & np.isfinite(dense) & (dense != 0)
+    if not measured.any():
+        raise DataError(f"{path} holds only zeros or missing values. Run PostFreeSurfer again.")
+    return np.where(measured, dense, np.nan)
+
+
+def _areas(folder: Path) -> tuple[np.ndarray, str]:
+    # The surface has one name in both folders, but only T1w's is not warped to the template.
+    for place, weights in ((SURFACE_FOLDER, _ANATOMICAL_WEIGHTS), (MAP_FOLDER, "MNI midthickness")):
+        paths = {
+            side: _one_file(folder / place, f"{side}.midthickness.32k_fs_LR.surf.gii")
+            for side in HEMISPHERES
+        }
+        surfaces = [read_surface(path, side) for side, path in paths.items() if path]
+        if len(surfaces) == len(HEMISPHERES):
+            return np.concatenate([vertex_areas(surface) for surface in surfaces]), weights
+        if surfaces:
+            raise MissingInputError(
+                f"{folder / place} has the midthickness surface of one hemisphere only. Copy the "
+                "other too."
+            )
+    return template_areas(), "template midthickness"
+
+
+def _infer_bias_correction(maps: dict[str, np.ndarray]) -> str:
+    """Tell from the maps' means which correction HCP made, since its outputs name no version."""
+    for corrected, uncorrected in _UNCORRECTED.items():
+        if corrected not in maps:
+            continue
+        mean = np.nanmean(maps[corrected])
+        off_template = abs(mean / TEMPLATE_MEAN_VALUE - 1)
+        moved = abs(mean / np.nanmean(maps.get(uncorrected, maps[corrected])) - 1)
+        if off_template < 0.02 and moved > 0.05:
+            return TEMPLATE_MEAN
+        if off_template > 0.1 and moved < 0.02:
+            return INDIVIDUAL_MEAN
+    return UNKNOWN

@@ -1,0 +1,31 @@
+"""The settings that only the participant level reads."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+ENGINES = ("auto", "hcp")
+DISTORTION_CORRECTIONS = ("auto", "require", "none")
+UNWARP_DIRECTIONS = ("x", "y", "z", "x-", "y-", "z-")
+HCP_RESOLUTIONS = ("0.7", "0.8", "1")
+PLUGINS = ("local", "slurm")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ParticipantSettings:
+    """What to make of each visit, and how; None leaves a choice to the data or the machine."""
+
+    engine: str = "auto"
+    atlas: tuple[str, ...] = ()
+    dry_run: bool = False
+    visit_reports: bool = True
+    bids_filter_file: Path | None = None
+    validate_bids: bool = True
+    run_mriqc: bool = True
+    distortion_correction: str = "auto"
+    unwarp_direction: str | None = None
+    hcp_resolution: str | None = None
+    fs_license_file: Path | None = None
+    n_threads: int | None = None
+    memory_gb: float | None = None
+    plugin: str = "local"
+    sbatch_args: str = ""

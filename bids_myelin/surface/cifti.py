@@ -1,0 +1,101 @@
+"""CIFTI-2 dense scalars and labels on the fs_LR 32k mesh."""
+
+from collections.abc import Mapping
+from functools import lru_cache
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+from nibabel import cifti2
+from nibabel.nifti2 import Nifti2Header
+
+from bids_myelin.atomic import atomic_file
+from bids_myelin.errors import DataError
+from bids_myelin.surface.gifti import require_mesh
+from bids_myelin.surface.mesh import N_DENSE, N_VERTICES, split_hemispheres
+from bids_myelin.surface.reading import reading
+from bids_myelin.surface.template import cortex_mask
+
+_CIFTI_EXTENSION = 32
+_FIRST_VERTEX = {"CIFTI_STRUCTURE_CORTEX_LEFT": 0, "CIFTI_STRUCTURE_CORTEX_RIGHT": N_VERTICES}
+
+
+def read_dense(path: Path) -> np.ndarray:
+    """Read the first map of a ``.dscalar.nii`` as a dense map; subcortical rows are ignored."""
+    with reading(path, "CIFTI-2 dense scalar"):
+        return _read_first_map(path, "SCALARS")[0]
+
+
+def read_dlabel(path: Path) -> tuple[np.ndarray, dict[int, str]]:
+    """Read the first map of a ``.dlabel.nii``: each vertex's key or 0, and the keys' names."""
+    with reading(path, "CIFTI-2 dense label"):
+        keys, named_map = _read_first_map(path, "LABELS")
+        names = {int(label.attrib["Key"]): label.text or "" for label in named_map.iter("Label")}
+    return np.nan_to_num(keys).round().astype(int), names
+
+
+def write_dscalar(path: Path, maps: Mapping[str, np.ndarray]) -> None:
+    """Write named dense maps on HCP's 59,412 cortical vertices, for wb_view."""
+    with atomic_file(path) as partial:
+        partial.write_bytes(_dscalar_header(tuple(maps)) + _rows(list(maps.values())))
+
+
+def write_dlabel(path: Path, keys: np.ndarray, names: Mapping[int, str]) -> None:
+    """Write each vertex's key, 0 for none, and the names of the other keys."""
+    colours = np.random.default_rng(0).random((len(names), 3)).round(3).tolist()
+    table = {key: (names[key], (*rgb, 1)) for key, rgb in zip(names, colours, strict=True)}
+    axis = cifti2.LabelAxis(["parcels"], [{0: ("???", (1, 1, 1, 0))} | table])
+    with atomic_file(path) as partial:
+        partial.write_bytes(_header(axis, "ConnDenseLabel") + _rows([keys]))
+
+
+def _read_first_map(path: Path, kind: str) -> tuple[np.ndarray, ElementTree.Element]:
+    # Read as plain NIfTI-2: nibabel 5.5's CIFTI image refuses HCP's files, whose pixdim is 0.
+    with path.open("rb") as file:
+        header = Nifti2Header.from_fileobj(file, check=False)
+        if header["magic"] != b"n+2":
+            raise ValueError("it has no NIfTI-2 header")
+        extension = header.extensions[header.extensions.get_codes().index(_CIFTI_EXTENSION)]
+        xml = ElementTree.fromstring(extension.content.rstrip(b"\0"))
+        maps = f".//*[@IndicesMapToDataType='CIFTI_INDEX_TYPE_{kind}']"
+        named_map = xml.find(f"{maps}[@AppliesToMatrixDimension='0']/NamedMap")
+        if named_map is None:
+            raise ValueError(f"its maps are not {kind.lower()}")
+        rows = header.data_from_fileobj(file).reshape(header.get_data_shape()[4:])[0]
+    models = {model.get("BrainStructure"): model for model in xml.iter("BrainModel")}
+    dense = np.full(N_DENSE, np.nan, dtype=np.float32)
+    for structure, first_vertex in _FIRST_VERTEX.items():
+        if structure not in models:
+            raise DataError(f"{path} has no {structure}. Give a dense file with both hemispheres.")
+        model = models[structure]
+        require_mesh(path, int(model.attrib["SurfaceNumberOfVertices"]))
+        vertices = _vertex_indices(model.findtext("VertexIndices"))
+        offset = int(model.attrib["IndexOffset"])
+        dense[first_vertex + vertices] = rows[offset : offset + len(vertices)]
+    return dense, named_map
+
+
+@lru_cache(maxsize=4)  # a whole cohort shares two lists
+def _vertex_indices(text: str) -> np.ndarray:
+    return np.array(text.split(), dtype=np.intp)
+
+
+def _rows(maps: list[np.ndarray]) -> bytes:
+    return np.stack([dense[cortex_mask()] for dense in maps], axis=1).astype(np.float32).tobytes()
+
+
+@lru_cache(maxsize=8)  # a whole cohort shares one header per kind of map
+def _dscalar_header(names: tuple[str, ...]) -> bytes:
+    return _header(cifti2.ScalarAxis(names), "ConnDenseScalar")
+
+
+def _header(maps: cifti2.Axis, intent: str) -> bytes:
+    left, right = (
+        cifti2.BrainModelAxis.from_mask(mask, structure)
+        for mask, structure in zip(split_hemispheres(cortex_mask()), _FIRST_VERTEX, strict=True)
+    )
+    cortex = left + right
+    zeros = np.zeros((len(maps), len(cortex)), dtype=np.float32)
+    image = cifti2.Cifti2Image(zeros, header=(maps, cortex))
+    image.nifti_header.set_intent(intent, name=intent)
+    return image.to_bytes()[: -zeros.nbytes]
