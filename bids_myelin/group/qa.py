@@ -1,0 +1,277 @@
+"""The group level's first step: check everyone's scans and maps, and say who is excluded."""
+
+import logging
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bids_myelin.atomic import atomic_file, write_json
+from bids_myelin.dataset import names
+from bids_myelin.dataset.collect import stored_atlas
+from bids_myelin.dataset.spelling import bare_label, label_key, listing
+from bids_myelin.dataset.tables import read_table, write_table
+from bids_myelin.dataset.visit import Visit, list_visits
+from bids_myelin.errors import MissingInputError
+from bids_myelin.quality import batches, review, sources
+from bids_myelin.quality.decisions import Decisions, read_decisions
+from bids_myelin.quality.maps import LEAST_VISITS, Floats, MapQa, judge_maps, median
+from bids_myelin.quality.metrics import EXCLUDE_IQRS, FLAG_IQRS
+from bids_myelin.quality.mriqc import MODALITIES, read_reference
+from bids_myelin.quality.protocol import Protocol
+from bids_myelin.quality.reference_map import read_reference_map
+from bids_myelin.quality.scans import ReferenceSource, ScanQa, judge_scans
+from bids_myelin.quality.settings import QualitySettings
+from bids_myelin.settings import RunSettings
+from bids_myelin.surface.atlas import GLASSER
+
+log = logging.getLogger(__name__)
+
+FORMAT_VERSION = 1
+_LEAST_TYPICAL_SIMILARITY = 0.3
+
+
+@dataclass(frozen=True)
+class QaResult:
+    """What QA found.
+
+    `exclusions` has a row for each excluded visit, with ``participant_id``, ``session_id``,
+    ``source`` (``user`` or ``scan_qa``) and ``reason``.
+    """
+
+    exclusions: pd.DataFrame
+    summary: dict[str, Any]
+    tables: dict[str, pd.DataFrame]
+    maps: dict[str, Any]
+
+    def write(self, folder: Path) -> None:
+        """Write the tables, the judged maps and ``qa.json`` into ``folder/qa``."""
+        for name, table in self.tables.items():
+            write_table(folder / "qa" / f"{name}.tsv", {c: table[c].tolist() for c in table})
+        with atomic_file(folder / "qa" / "maps.npz") as partial:
+            np.savez(partial, **self.maps)
+        write_json(folder / "qa" / "qa.json", self.summary)
+
+
+def run_qa(
+    run: RunSettings,
+    quality: QualitySettings,
+    features: pd.DataFrame,
+    atlas: str | None = None,
+    sites: pd.Series | None = None,
+) -> QaResult:
+    """Judge every visit, blind to diagnosis.
+
+    Parameters
+    ----------
+    features
+        A row for each visit, indexed by participant and session ID, and a column for each parcel.
+    atlas
+        The ``seg-`` label, if the features are parcel tables of the output folder.
+    sites
+        Each visit's site, in the order of `features`.
+    """
+    ids = features.index.to_frame(index=False, name=["participant_id", "session_id"])
+    visits = [Visit(bare_label(person), bare_label(session)) for person, session in features.index]
+    parcels = list(features.columns)
+    decisions = Decisions()
+    if quality.exclude:
+        decisions = read_decisions(quality.exclude, visits, _absence_check(run))
+    origins = [sources.read_origin(run.bids_dir, run.output_dir, v, atlas) for v in visits]
+    map_name, values, maps = _check_maps(run, quality, features, visits, atlas)
+    scan_qa = _check_scans(run, quality, visits, origins, is_ours=atlas is not None)
+    scans = scan_qa.scans if scan_qa else None
+
+    factors = sources.scanners(origins, scans)
+    factors.insert(0, "site", "" if sites is None else sites.fillna("").to_numpy(dtype=object))
+    deviant = review.deviant_parcels(maps, values, parcels)
+    findings = review.review_scans(scans, len(visits)).join(
+        review.review_maps(maps, values, deviant, factors)
+    )
+    table = ids.join([review.decide(visits, findings, decisions), findings, factors])
+    tables = {
+        "visits": review.worst_first(table),
+        "parcels": _with_ids(ids, deviant),
+        "reference_map": pd.DataFrame(
+            {"name": parcels, "mean": maps.reference, "spread": maps.spread}
+        ),
+        "batches": batches.describe_batches(factors, maps),
+    }
+    if scan_qa:
+        tables |= {"scans": _with_ids(ids, scan_qa.as_table()), "metrics": scan_qa.metrics}
+
+    warnings = [
+        *_map_warnings(quality, map_name, maps),
+        *batches.level_warnings(tables["batches"], maps),
+        *([*scan_qa.warnings, *_absent_scans(scan_qa, visits)] if scan_qa else []),
+    ]
+    if decisions.unused:
+        warnings.append(f"--exclude names visits outside this run: {listing(decisions.unused)}.")
+    summary = {
+        "format_version": FORMAT_VERSION,
+        "n_visits": len(visits),
+        "n_excluded": int(table["excluded"].sum()),
+        "n_flagged": int((table["flagged"] & ~table["excluded"]).sum()),
+        "map_qa": {
+            "map": map_name,
+            "atlas": atlas,
+            "reference": str(quality.reference_map or "cohort"),
+            "level": "ratio" if maps.is_ratio else "offset",
+        },
+        "scan_qa": scan_qa and _scan_summary(run, scan_qa),
+        "warnings": warnings,
+    }
+    _log(summary, tables["visits"])
+    exclusions = table.loc[table["excluded"], [*ids.columns, "source", "reason"]]
+    arrays = {column: np.array(ids[column].tolist()) for column in ids}
+    arrays |= {"name": np.array(parcels), "values": values.astype(np.float32)}
+    return QaResult(exclusions.reset_index(drop=True), summary, tables, arrays)
+
+
+def _check_maps(
+    run: RunSettings,
+    quality: QualitySettings,
+    features: pd.DataFrame,
+    visits: Sequence[Visit],
+    atlas: str | None,
+) -> tuple[str, Floats, MapQa]:
+    parcels = list(features.columns)
+    stored = sources.uncorrected_maps(run.output_dir, visits, atlas, parcels) if atlas else None
+    name, values = stored or ("corrected" if atlas else "features", features.to_numpy(dtype=float))
+    reference = None
+    if quality.reference_map:
+        parcellation = stored_atlas(run.output_dir, atlas or GLASSER)
+        reference = read_reference_map(quality.reference_map, parcels, parcellation)
+    return name, values, judge_maps(values, reference)
+
+
+def _check_scans(
+    run: RunSettings,
+    quality: QualitySettings,
+    visits: Sequence[Visit],
+    origins: Sequence[sources.Origin],
+    *,
+    is_ours: bool,
+) -> ScanQa | None:
+    folder = _mriqc_dir(run)
+    is_asked = "mriqc" in run.derivatives or quality.mriqc_references or quality.webapi_url
+    if not is_asked and not (is_ours and folder.is_dir()):
+        return None
+    scans = sources.visit_scans(folder, visits, origins)
+    if len(scans):
+        source = _reference_source(run, quality)
+        return judge_scans(scans, source, may_exclude=quality.scan_exclusion)
+    if is_asked:
+        raise MissingInputError(
+            f"{folder} has no MRIQC results for the T1w or T2w scans of these people (such as "
+            f"{visits[0].name}). Give MRIQC's output folder as --derivatives mriqc=DIR."
+        )
+    return None
+
+
+def _mriqc_dir(run: RunSettings) -> Path:
+    return run.derivatives.get("mriqc", names.mriqc_dir(run.output_dir))
+
+
+def _reference_source(run: RunSettings, quality: QualitySettings) -> ReferenceSource | None:
+    given = [read_reference(path) for path in quality.mriqc_references]
+
+    def offer(protocol: Protocol) -> pd.DataFrame:
+        if not quality.webapi_url:
+            return pd.concat(given, ignore_index=True)
+        # requests takes a while to import, and few runs need it.
+        from bids_myelin.quality.webapi import fetch_reference
+
+        cache_dir = run.output_dir / "sourcedata" / "mriqc-webapi"
+        fetched = fetch_reference(quality.webapi_url, protocol, cache_dir)
+        return pd.concat([*given, fetched], ignore_index=True)
+
+    return offer if given or quality.webapi_url else None
+
+
+def _absence_check(run: RunSettings) -> Callable[[Visit], bool]:
+    """Make the test of whether the study has a visit, although it has no values in this run."""
+
+    @cache
+    def known() -> set[tuple[str, str]]:
+        visits = list_visits(run.bids_dir) + list_visits(run.output_dir)
+        keys = {(label_key(v.subject), s) for v in visits for s in ("", label_key(v.session))}
+        if (listed := run.bids_dir / "participants.tsv").exists():
+            keys |= {(label_key(label), "") for label in read_table(listed).participants()}
+        return keys
+
+    def may_be_absent(visit: Visit) -> bool:
+        subject, session = label_key(visit.subject), label_key(visit.session)
+        is_chosen = Visit(subject, session).is_among(
+            set(map(label_key, run.participant_labels)), set(map(label_key, run.session_labels))
+        )
+        return not is_chosen or (subject, session) in known()
+
+    return may_be_absent
+
+
+def _with_ids(ids: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
+    rows = ids.iloc[table["visit"]].set_axis(table.index)
+    return rows.join(table.drop(columns="visit"))
+
+
+def _map_warnings(quality: QualitySettings, map_name: str, maps: MapQa) -> list[str]:
+    warnings = []
+    if map_name == "corrected":
+        warnings.append(
+            "Most visits have no uncorrected map, so map QA judged the _BC maps, which hide "
+            "broad faults."
+        )
+    similarity = float(median(maps.similarity))
+    if not quality.reference_map and len(maps.level) < LEAST_VISITS:
+        warnings.append(f"Map QA needs {LEAST_VISITS} visits, or --reference-map.")
+    elif quality.reference_map and similarity < _LEAST_TYPICAL_SIMILARITY:
+        warnings.append(
+            f"The maps correlate with {quality.reference_map} at only r = {similarity:.2f} "
+            "(median). Check that both show the same measure."
+        )
+    return warnings
+
+
+def _absent_scans(scan_qa: ScanQa, visits: Sequence[Visit]) -> list[str]:
+    warnings = []
+    for modality in MODALITIES:
+        found = set(scan_qa.scans.loc[scan_qa.scans["modality"] == modality, "visit"])
+        if lacking := [visit.name for row, visit in enumerate(visits) if row not in found]:
+            warnings.append(
+                f"{len(lacking)} visits have no MRIQC result for their {modality}, which is "
+                f"therefore unchecked: {listing(lacking, 5)}."
+            )
+    return warnings
+
+
+def _scan_summary(run: RunSettings, scan_qa: ScanQa) -> dict[str, Any]:
+    folder = _mriqc_dir(run)
+    inside = folder.is_relative_to(run.output_dir)
+    counts = scan_qa.scans["verdict"].value_counts()
+    return {
+        "mriqc_dir": str(folder.relative_to(run.output_dir) if inside else folder),
+        "flag_iqrs": FLAG_IQRS,
+        "exclude_iqrs": EXCLUDE_IQRS,
+        "n_scans": {verdict: int(counts.get(verdict, 0)) for verdict in review.VERDICTS},
+        "references": scan_qa.references,
+    }
+
+
+def _log(summary: dict[str, Any], table: pd.DataFrame) -> None:
+    for warning in summary["warnings"]:
+        log.warning("%s", warning)
+    flagged = table[table["flagged"] & ~table["excluded"]]
+    labels = (flagged["participant_id"] + "_" + flagged["session_id"]).str.rstrip("_")
+    log.info(
+        "QA of %d visits' %s: %d excluded, %d flagged for a look in qa/visits.tsv%s.",
+        summary["n_visits"],
+        "scans and maps" if summary["scan_qa"] else "maps (there are no MRIQC results)",
+        summary["n_excluded"],
+        len(flagged),
+        f" ({listing(labels, 5)})" if len(flagged) else "",
+    )

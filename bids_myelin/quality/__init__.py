@@ -1,0 +1,1 @@
+"""Checks on scans and maps, per person and blind to diagnosis."""

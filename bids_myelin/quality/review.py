@@ -1,0 +1,112 @@
+"""Findings about maps and scans, gathered into a row for each visit."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from bids_myelin.dataset.visit import Visit
+from bids_myelin.quality.batches import odd_levels
+from bids_myelin.quality.decisions import Decisions
+from bids_myelin.quality.maps import DEVIANT_Z, Floats, MapQa, far_above
+
+PARCELS_LISTED = 5
+# From the least to the most severe.
+VERDICTS = ("unchecked", "pass", "flag", "fail")
+
+
+def deviant_parcels(maps: MapQa, values: Floats, parcels: Sequence[str]) -> pd.DataFrame:
+    """List each visit's most deviant parcels, the worst first; ``visit`` is the visit's row."""
+    worst = maps.deviant_parcels(PARCELS_LISTED)
+    visit, parcel = np.indices(worst.shape)[0].ravel(), worst.ravel()
+    scale = np.multiply if maps.is_ratio else np.add
+    table = pd.DataFrame(
+        {
+            "visit": visit,
+            "name": np.array(parcels, dtype=object)[parcel],
+            "z": maps.z[visit, parcel].astype(float).round(3),
+            "value": values[visit, parcel],
+            "expected": scale(maps.reference[parcel], maps.level[visit]),
+        }
+    )
+    return table[table["z"].notna()]
+
+
+def review_maps(
+    maps: MapQa, values: Floats, deviant: pd.DataFrame, factors: pd.DataFrame
+) -> pd.DataFrame:
+    """Give each visit's map scores, and in ``map_flags`` the reasons to look at it."""
+    worst: list[list[str]] = [[] for _ in values]
+    for visit, name, z in deviant[["visit", "name", "z"]].itertuples(index=False):
+        worst[visit].append(f"{name} {z:+.1f}")
+    is_missing = np.isnan(values)
+    # A parcel that half of the cohort lacks is no one person's fault.
+    n_missing = is_missing[:, is_missing.mean(axis=0) < 0.5].sum(axis=1)
+    is_deviant = far_above(maps.deviation) & (maps.deviation > DEVIANT_Z)
+    relation = "times" if maps.is_ratio else "off"
+    flags = []
+    for row, level in enumerate(odd_levels(factors, maps)):
+        found = {
+            f"map deviates in {', '.join(worst[row][:3])} SD": is_deviant[row],
+            f"level is {level:.3g} {relation} the usual": np.isfinite(level),
+            f"{n_missing[row]} parcels have no value": n_missing[row] > 0,
+        }
+        if np.isnan(maps.level[row]):
+            found = {"the map is absent or empty": True}
+        flags.append("; ".join(text for text, holds in found.items() if holds))
+    return pd.DataFrame(
+        {
+            "deviation": maps.deviation,
+            "similarity": maps.similarity,
+            "level": maps.level,
+            "n_missing": n_missing,
+            "deviant_parcels": [", ".join(names) for names in worst],
+            "map_flags": flags,
+        }
+    )
+
+
+def review_scans(scans: pd.DataFrame | None, n_visits: int) -> pd.DataFrame:
+    """Give each visit the verdict of its worse image, with the reasons in ``scan_flags``.
+
+    Where a modality has several candidates for the scan that was used, all must fail to fail it.
+    """
+    table = pd.DataFrame({"scan_verdict": "unchecked", "scan_flags": ""}, index=range(n_visits))
+    if scans is None:
+        return table
+    severity = scans["verdict"].map(VERDICTS.index)
+    candidates = severity.groupby([scans["visit"], scans["modality"]])
+    fail = VERDICTS.index("fail")
+    of_image = candidates.max().clip(upper=fail - 1).mask(candidates.min() == fail, fail)
+    verdicts = of_image.groupby("visit").max().map(VERDICTS.__getitem__)
+    table.loc[verdicts.index, "scan_verdict"] = verdicts
+    label = scans["modality"].where(candidates.transform("size") == 1, scans["name"])
+    flagged = scans["reason"] != ""
+    reasons = (label + " " + scans["reason"])[flagged].groupby(scans["visit"]).agg("; ".join)
+    table.loc[reasons.index, "scan_flags"] = reasons.to_numpy(dtype=object)
+    return table
+
+
+def decide(visits: Sequence[Visit], findings: pd.DataFrame, decisions: Decisions) -> pd.DataFrame:
+    """Say who is excluded, by whom and why. The user's decision overrules scan QA."""
+    rows = []
+    verdicts = zip(visits, findings["scan_verdict"], findings["scan_flags"], strict=True)
+    for visit, verdict, flags in verdicts:
+        if visit in decisions.excluded:
+            rows.append((True, "user", decisions.excluded[visit]))
+        elif visit in decisions.kept:
+            rows.append((False, "user", decisions.kept[visit]))
+        elif verdict == "fail":
+            rows.append((True, "scan_qa", flags))
+        else:
+            rows.append((False, "", ""))
+    flagged = (findings["scan_flags"] != "") | (findings["map_flags"] != "")
+    return pd.DataFrame(rows, columns=["excluded", "source", "reason"]).assign(flagged=flagged)
+
+
+def worst_first(table: pd.DataFrame) -> pd.DataFrame:
+    """Order and ``rank`` the visits by their map's deviation, with empty maps at the top."""
+    badness = table["deviation"].mask(table["level"].isna(), np.inf)
+    ordered = table.loc[badness.sort_values(ascending=False, kind="stable").index]
+    ordered.insert(2, "rank", np.arange(1, len(table) + 1))
+    return ordered
