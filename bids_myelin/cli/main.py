@@ -5,7 +5,7 @@ import os
 import sys
 from collections.abc import Sequence
 
-from bids_myelin.cli import common, group, participant
+from bids_myelin.cli import common, config, group, participant
 from bids_myelin.cli.parser import build_parser
 from bids_myelin.errors import AppError
 
@@ -24,7 +24,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     log.addHandler(handler)
     log.setLevel(logging.INFO)
     try:
-        args = build_parser().parse_args(sys.argv[1:] if argv is None else argv)
+        args = config.parse_with_config(build_parser(), sys.argv[1:] if argv is None else argv)
         level = participant if args.analysis_level == "participant" else group
         level.run(args, common.run_settings(args))
     except AppError as error:

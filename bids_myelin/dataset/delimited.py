@@ -31,6 +31,7 @@ _MISSING = frozenset(
 _MISSING_SPELLINGS = frozenset(
     spelling for word in _MISSING for spelling in (word, word.upper(), word.title(), "NaN", "N/a")
 )
+_SUMMARY_ROWS = ("total", "sum", "mean", "average")
 # What pandas and R call the column of row numbers that they add.
 _NO_NAME = re.compile(r"(Unnamed: \d+|\.\.\.\d+)?")
 
@@ -99,10 +100,12 @@ def _records(
 ) -> Iterator[tuple[int, list[str]]]:
     """Yield the line number and trimmed cells of each row that is not empty."""
     number = skipped + 1
-    for row in _split(lines, separator):
+    # Fixed-width exports pad text with NULs.
+    for row in _split((line.replace("\0", "") for line in lines), separator):
         text = "".join(row)
         breaks = text.count("\n") or text.count("\r")
-        if breaks and text.count(separator) >= breaks * max(len(row) - 1, 1):
+        swallowed = [line for cell in row for line in cell.splitlines()[1:]] if breaks else []
+        if any(line.count(separator) >= len(row) - 1 for line in swallowed):
             raise DataError(f"{path}, line {number}: a quote is never closed. Close or remove it.")
         if text.strip():
             row = [cell.strip() for cell in row]
@@ -126,6 +129,9 @@ def _fill_grid(path: Path, records: Iterator[tuple[int, list[str]]], separator: 
     blocks, block = [], []
     for number, row in records:
         if row[:width] == header or (row[0].startswith("#") and not any(row[1:])):
+            continue
+        if row[0].casefold() in _SUMMARY_ROWS:
+            log.warning("%s, line %d: the %s row is not used.", path, number, row[0])
             continue
         if len(row) < width or any(row[width:]):
             raise DataError(

@@ -2,8 +2,9 @@
 
 import difflib
 import re
+import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 _PREFIX = re.compile(r"^(sub|ses)[-_]", re.IGNORECASE)
 _WHOLE_NUMBER = re.compile(r"0*(\d+?)([.,]0+)?")
@@ -26,7 +27,8 @@ def label_key(text: str) -> str:
 
 def level_key(text: str) -> str:
     """Give what all spellings of one level have in common: ``M`` and ``m``, ``1`` and ``1.0``."""
-    key = _without_padding_zeros(" ".join(text.split()).casefold())
+    words = unicodedata.normalize("NFKC", text).casefold().split()
+    key = _without_padding_zeros(" ".join(words).removesuffix("."))
     return _SHORT_FORMS.get(key, key)
 
 
@@ -39,13 +41,18 @@ def name_key(name: str) -> str:
     return re.sub(r"^x(?=\d)", "", re.sub(r"[\W_]+", "_", name.casefold()).strip("_"))
 
 
-def match_names(wanted: Iterable[str], known: Sequence[str]) -> list[int | None]:
-    """Find each wanted name among `known`: as spelt, or else the one name that is like it."""
+def name_finder(known: Sequence[str]) -> Callable[[str], int | None]:
+    """Make a function that finds a name among `known`: as spelt, or else the one like it."""
     exact = {name: index for index, name in enumerate(known)}
     keys = [name_key(name) for name in known]
     counts = Counter(keys)
-    alike = {key: index for index, key in enumerate(keys) if counts[key] == 1}
-    return [exact.get(name, alike.get(name_key(name))) for name in wanted]
+    alike = {key: index for index, key in enumerate(keys) if key and counts[key] == 1}
+    return lambda name: exact[name] if name in exact else alike.get(name_key(name))
+
+
+def match_names(wanted: Iterable[str], known: Sequence[str]) -> list[int | None]:
+    """Give the index in `known` of each wanted name, or None."""
+    return list(map(name_finder(known), wanted))
 
 
 def unify_levels(cells: Sequence[str]) -> list[str]:

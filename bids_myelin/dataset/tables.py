@@ -7,8 +7,9 @@ which nobody uses can hold anything.
 import csv
 import logging
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -22,7 +23,7 @@ from bids_myelin.dataset.spelling import (
     bare_label,
     label_key,
     listing,
-    match_names,
+    name_finder,
     suggestion,
     unify_levels,
 )
@@ -36,6 +37,7 @@ PARTICIPANT_COLUMNS = (
 )
 SESSION_COLUMNS = ("session_id", "sessionid")
 MISSING = "n/a"
+_SAMPLE_SIZE = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,22 +59,33 @@ class Table:
 
     def find(self, *names: str) -> str | None:
         """Give the table's own spelling of the first of these columns that it has."""
-        for name in names:
-            index = self.columns.index(name) if name in self.columns else None
-            if index is None:
-                (index,) = match_names([name], self.columns)
-            if index is not None:
-                return self.columns[index]
-        return None
+        indexes = (self._finder(name) for name in names)
+        return next((self.columns[index] for index in indexes if index is not None), None)
 
     def take(self, rows: ArrayLike) -> Self:
         """Keep these rows, given as indexes or a mask."""
         rows = np.asarray(rows) if np.size(rows) else np.zeros(0, dtype=int)
         return replace(self, cells=self.cells[rows], lines=self.lines[rows])
 
+    def only(self, *columns: str) -> Self:
+        """Keep these columns."""
+        indexes = [self._index(column) for column in columns]
+        names = tuple(self.columns[index] for index in indexes)
+        return replace(self, columns=names, cells=self.cells[:, indexes])
+
+    def cell(self, row: int, column: str) -> str:
+        """Give one cell as it was written."""
+        return self._cells(column)[row]
+
     def text(self, column: str) -> list[str]:
         """Give a column as it was written."""
         return self._cells(column).tolist()
+
+    def sample(self, column: str) -> list[str]:
+        """Give up to a few hundred of a column's filled cells, from all along it."""
+        cells = self._cells(column)
+        filled = cells[cells != ""]
+        return filled[:: 1 + len(filled) // _SAMPLE_SIZE].tolist()
 
     def levels(self, column: str) -> list[str]:
         """Give a column of categories, with one spelling for each (``M`` for ``m``)."""
@@ -80,7 +93,7 @@ class Table:
 
     def is_numeric(self, column: str) -> bool:
         """Tell whether a column was meant to hold numbers, even if some cells are like ``89+``."""
-        return numbers.looks_numeric(self.text(column))
+        return numbers.looks_numeric(self.sample(column))
 
     def numbers(self, column: str, *, codes_are_missing: bool = True) -> NDArray[np.float64]:
         """Give a column of numbers, with NaN for missing values and for codes such as -9999."""
@@ -91,20 +104,10 @@ class Table:
     ) -> NDArray[np.float64]:
         """Give several columns of numbers, of shape (rows, columns)."""
         values = np.empty((len(self), len(columns)))
-        codes: dict[str, NDArray[np.float64]] = {}
         for index, column in enumerate(columns):
-            parsed = self._parse(column)
-            if codes_are_missing and (is_code := numbers.missing_codes(parsed)).any():
-                codes[column] = parsed[is_code]
-                parsed[is_code] = np.nan
-            values[:, index] = parsed
-        if codes:
-            found = np.concatenate(list(codes.values()))
-            log.warning(
-                "%s: %s in %s is far from the other values, so it is read as missing (%d cells).",
-                *(self.path, listing(f"{x:g}" for x in np.unique(found)), listing(codes)),
-                len(found),
-            )
+            values[:, index] = self._parse(column)
+        if codes_are_missing:
+            blank_missing_codes(values, columns, self.path)
         return values
 
     def participants(self) -> list[str]:
@@ -123,12 +126,14 @@ class Table:
         column = self.find(*SESSION_COLUMNS)
         return [bare_label(cell) for cell in self.text(column)] if column else [""] * len(self)
 
-    def rows_by_visit(self) -> dict[tuple[str, str], int]:
-        """Map the `label_key` of each participant and session to its row, refusing duplicates."""
+    def rows_by_visit(self, owner: str | None = None) -> dict[tuple[str, str], int]:
+        """Map the `label_key` of each participant and session to its row, refusing duplicates.
+
+        `owner` is the participant of a table that is about one person and does not name them.
+        """
+        people = [bare_label(owner)] * len(self) if owner else self.participants()
         rows: dict[tuple[str, str], int] = {}
-        for row, (person, session) in enumerate(
-            zip(self.participants(), self.sessions(), strict=True)
-        ):
+        for row, (person, session) in enumerate(zip(people, self.sessions(), strict=True)):
             first = rows.setdefault((label_key(person), label_key(session)), row)
             if first != row:
                 raise DataError(
@@ -138,13 +143,20 @@ class Table:
                 )
         return rows
 
+    @cached_property
+    def _finder(self) -> Callable[[str], int | None]:
+        return name_finder(self.columns)
+
     def _cells(self, column: str) -> NDArray:
-        name = self.find(column)
-        if name is None:
+        return self.cells[:, self._index(column)]
+
+    def _index(self, column: str) -> int:
+        index = self._finder(column)
+        if index is None:
             raise DataError(
                 f"{self.path} has no column {column!r}. {suggestion(column, self.columns)}"
             )
-        return self.cells[:, self.columns.index(name)]
+        return index
 
     def _parse(self, column: str) -> NDArray[np.float64]:
         cells = self._cells(column)
@@ -176,6 +188,24 @@ def read_table(path: Path, *, header_has: Sequence[str] = PARTICIPANT_COLUMNS) -
     grid = read_grid(path, header_has)
     marks = numbers.decimal_marks(grid.cells, grid.separator)
     return Table(path, grid.columns, grid.cells, grid.lines, marks)
+
+
+def blank_missing_codes(values: NDArray[np.float64], columns: Sequence[str], where: object) -> None:
+    """Turn codes such as -9999 in a (rows, columns) array into NaN, and say so."""
+    codes: dict[str, NDArray[np.float64]] = {}
+    for name, column in zip(columns, values.T, strict=True):
+        if (is_code := numbers.missing_codes(column)).any():
+            codes[name] = column[is_code]
+            column[is_code] = np.nan
+    if codes:
+        found = np.concatenate(list(codes.values()))
+        log.warning(
+            "%s: %s in %s is far from the other values, so it is read as missing (%d cells).",
+            where,
+            listing(f"{code:g}" for code in np.unique(found)),
+            listing(codes),
+            len(found),
+        )
 
 
 def write_table(path: Path, columns: Mapping[str, Iterable[Any]]) -> None:

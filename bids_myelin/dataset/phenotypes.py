@@ -1,0 +1,213 @@
+"""What a dataset's tables say of each visit: participants.tsv, sessions.tsv and phenotype/."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bids_myelin.dataset.json_files import read_json
+from bids_myelin.dataset.numbers import is_number, looks_numeric
+from bids_myelin.dataset.spelling import label_key, level_key, listing, suggestion, unify_levels
+from bids_myelin.dataset.tables import SESSION_COLUMNS, Table, blank_missing_codes, read_table
+from bids_myelin.dataset.visit import Visit
+from bids_myelin.errors import AppError, DataError, MissingInputError
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """One table, or the sessions tables of all people, which `name` stands for in messages."""
+
+    name: str
+    tables: tuple[Table, ...]
+    owners: tuple[str, ...] = ()
+
+    @cached_property
+    def columns(self) -> list[str]:
+        return list(dict.fromkeys(column for table in self.tables for column in table.columns))
+
+    @cached_property
+    def rows(self) -> dict[str, dict[str, tuple[Table, int]]]:
+        """Each person's rows, by session."""
+        rows: dict[str, dict[str, tuple[Table, int]]] = defaultdict(dict)
+        for index, table in enumerate(self.tables):
+            owner = self.owners[index] if self.owners else None
+            for (person, session), row in table.rows_by_visit(owner).items():
+                rows[person][session] = (table, row)
+        return rows
+
+    def find(self, column: str) -> str | None:
+        """Give this source's spelling of a column."""
+        return next(filter(None, (table.find(column) for table in self.tables)), None)
+
+
+class Phenotypes:
+    """Looks up a column for a list of visits, in whichever table has it.
+
+    A sessions table comes first where visits have sessions, then participants.tsv, then
+    phenotype/, then `extra`. ``clinical:score`` names the column of one table.
+    """
+
+    def __init__(self, bids_dir: Path, visits: Sequence[Visit], extra: Table | None = None) -> None:
+        self._bids_dir = bids_dir
+        path = bids_dir / "participants.tsv"
+        self.participants = read_table(path) if path.exists() or path.is_symlink() else None
+        people = [Source("participants", (self.participants,))] if self.participants else []
+        sessions = _sessions(bids_dir, visits)
+        self._main = sessions + people if any(v.session for v in visits) else people + sessions
+        self._instruments = [
+            Source(table.path.stem, (table,))
+            for table in _readable(sorted((bids_dir / "phenotype").glob("[!.]*.tsv")))
+        ]
+        extras = [Source(extra.path.stem, (extra,))] if extra else []
+        self._sources = self._main + self._instruments + extras
+        self._chosen: dict[str, Source] = {}
+
+    @property
+    def dataset_columns(self) -> list[str]:
+        """The columns of the dataset's own tables."""
+        return [column for source in self._main + self._instruments for column in source.columns]
+
+    def has(self, column: str) -> bool:
+        """Tell whether some table has this column."""
+        return any(source.find(column) for source in self._sources)
+
+    def source(self, column: str) -> str:
+        """Name the file that a column is read from."""
+        source = self._source(column)
+        return "the sessions tables" if source.owners else str(source.tables[0].path)
+
+    def levels(self, column: str, visits: Sequence[Visit]) -> list[str]:
+        """Give a column as categories, with ``""`` where a visit has no value."""
+        cells = self._text(column, visits)
+        if all(is_number(cell) for cell in cells if cell):
+            # A code such as -9999 is no category. High numbers may be IDs, so they stay.
+            values = np.array([[float(c.replace(",", ".")) if c[:1] == "-" else 0] for c in cells])
+            blank_missing_codes(values.reshape(-1, 1), [column], self.source(column))
+            cells = ["" if np.isnan(v) else c for c, v in zip(cells, values.flat, strict=True)]
+        return unify_levels(cells)
+
+    def declared_levels(self, column: str) -> set[str]:
+        """Give the `level_key` of each level that the table's JSON sidecar lists for a column."""
+        source = self._source(column)
+        folder = self._bids_dir if source.owners else source.tables[0].path.parent
+        try:
+            sidecar = read_json(folder / f"{source.name}.json")
+        except MissingInputError:
+            return set()
+        entry = sidecar.get(source.find(column) or column.partition(":")[2])
+        levels = entry.get("Levels") if isinstance(entry, dict) else None
+        return set(map(level_key, levels)) if isinstance(levels, dict) else set()
+
+    def is_numeric(self, column: str, visits: Sequence[Visit]) -> bool:
+        """Tell whether a column was meant to hold numbers."""
+        return looks_numeric(self._text(column, visits))
+
+    def numbers(self, column: str, visits: Sequence[Visit]) -> NDArray[np.float64]:
+        """Give a column as numbers, with NaN where a visit has no value."""
+        values = np.full(len(visits), np.nan)
+        for table, name, places, rows in self._locate(column, visits):
+            values[places] = table.only(name).take(rows).numbers(name, codes_are_missing=False)
+        blank_missing_codes(values[:, None], [column], self.source(column))
+        return values
+
+    def _text(self, column: str, visits: Sequence[Visit]) -> list[str]:
+        cells = [""] * len(visits)
+        for table, name, places, rows in self._locate(column, visits):
+            text = table.text(name)
+            for place, row in zip(places, rows, strict=True):
+                cells[place] = text[row]
+        return cells
+
+    def _locate(
+        self, column: str, visits: Sequence[Visit]
+    ) -> Iterable[tuple[Table, str, list[int], list[int]]]:
+        """Yield each table that holds the column, with the visits that it serves and their rows."""
+        source = self._source(column)
+        name = column if source.find(column) else column.partition(":")[2]
+        served: dict[Table, list[tuple[int, int]]] = defaultdict(list)
+        for place, visit in enumerate(visits):
+            if found := _row_of(visit, source, name):
+                served[found[0]].append((place, found[1]))
+        for table, pairs in served.items():
+            if table.find(name):
+                yield table, name, [place for place, _ in pairs], [row for _, row in pairs]
+
+    def _source(self, column: str) -> Source:
+        if column not in self._chosen:
+            self._chosen[column] = self._choose_source(column)
+        return self._chosen[column]
+
+    def _choose_source(self, column: str) -> Source:
+        stem, _, name = column.partition(":")
+        holders = (
+            [source for source in self._sources if column in source.columns]
+            or [source for source in self._sources if source.find(column)]
+            or [source for source in self._sources if source.name == stem and source.find(name)]
+        )
+        if not holders:
+            raise DataError(self._unknown(column))
+        rivals = [source.name for source in holders if source in self._instruments]
+        if holders[0] in self._instruments and len(rivals) > 1:
+            raise DataError(
+                f"Several tables in {self._bids_dir / 'phenotype'} have a column {column!r}. "
+                f"Write {' or '.join(f'{rival}:{column}' for rival in rivals)}."
+            )
+        if len(holders) > 1:
+            first, *others = (source.name for source in holders)
+            log.info("%s is read from the %s table, not from %s.", column, first, listing(others))
+        return holders[0]
+
+    def _unknown(self, column: str) -> str:
+        if not self._sources:
+            return f"{self._bids_dir} has no participants.tsv. Add one, with a column {column!r}."
+        known = [name for source in self._sources for name in source.columns]
+        return (
+            f"No table of {self._bids_dir} has a column {column!r} (looked in "
+            f"{listing(source.name for source in self._sources)}). {suggestion(column, known)}"
+        )
+
+
+def _row_of(visit: Visit, source: Source, column: str) -> tuple[Table, int] | None:
+    rows = source.rows.get(label_key(visit.subject), {})
+    found = rows.get(label_key(visit.session)) or rows.get("")
+    if found or visit.session or not rows:
+        return found
+    held = [(table, row) for table, row in rows.values() if table.find(column)]
+    if len({level_key(table.cell(row, column)) for table, row in held}) > 1:
+        raise DataError(
+            f"{held[0][0].path} gives {visit.participant_id} another {column} in each session, "
+            "and the features name no session. Add a session_id column to them, or name the "
+            "one session with --session-label."
+        )
+    return held[0] if held else None
+
+
+def _sessions(bids_dir: Path, visits: Sequence[Visit]) -> list[Source]:
+    sources = [Source("sessions", (t,)) for t in _readable(bids_dir.glob("sessions.tsv"))]
+    people = {label_key(visit.subject) for visit in visits}
+    paths = [
+        path
+        for folder in sorted(bids_dir.glob("sub-*"))
+        if label_key(folder.name) in people
+        and (path := folder / f"{folder.name}_sessions.tsv").exists()
+    ]
+    if paths:
+        tables = tuple(read_table(path, header_has=SESSION_COLUMNS) for path in paths)
+        sources.append(Source("sessions", tables, tuple(path.parent.name for path in paths)))
+    return sources
+
+
+def _readable(paths: Iterable[Path]) -> Iterable[Table]:
+    """Read side tables, of which a broken one should not stop an analysis that needs none."""
+    for path in paths:
+        try:
+            yield read_table(path)
+        except AppError as error:
+            log.warning("%s Until then, that table is not used.", error)

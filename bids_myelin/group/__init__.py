@@ -1,0 +1,1 @@
+"""The group level: builds the cohort, schedules the work and writes the results."""

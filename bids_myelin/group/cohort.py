@@ -1,0 +1,244 @@
+"""Joins features and tables into the rows of one study, naming everyone who is left out."""
+
+import logging
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from bids_myelin.dataset.phenotypes import Phenotypes
+from bids_myelin.dataset.spelling import level_key, listing, name_key
+from bids_myelin.dataset.visit import Visit
+from bids_myelin.errors import DataError, UsageError
+from bids_myelin.group.columns import Column, ColumnReader
+from bids_myelin.group.features import Features
+from bids_myelin.group.roster import Roster
+from bids_myelin.group.settings import CohortSettings
+from bids_myelin.group.visits import timelines
+from bids_myelin.predict.study import Study, Variable
+from bids_myelin.settings import RunSettings
+
+log = logging.getLogger(__name__)
+
+_COPY_CORRELATION = 0.9999
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cohort:
+    """One row per visit. For the change, `visits` are the last and `baselines` the first."""
+
+    visits: list[Visit]
+    baselines: list[Visit]
+    names: tuple[str, ...]
+    values: np.ndarray
+    roles: dict[str, list[Column]]
+
+    def study(self, targets: tuple[Variable, ...]) -> Study:
+        """Hand the rows to the statistics."""
+        labels = {
+            role: list(self.roles[role][0].values) if self.roles[role] else None
+            for role in ("site", "family")
+        }
+        variables = {
+            role: tuple(column.variable() for column in self.roles[role])
+            for role in ("covariates", "confounds", "subgroups", "clinical")
+        }
+        has_sessions = any(visit.session for visit in self.visits)
+        arguments: dict[str, Any] = labels | variables
+        return Study(
+            X=self.values,
+            feature_names=self.names,
+            targets=targets,
+            person=[visit.participant_id for visit in self.visits],
+            visit=[visit.session_id for visit in self.visits] if has_sessions else None,
+            **arguments,
+        )
+
+    def table(self) -> dict[str, Any]:
+        """Give the columns of cohort.tsv: each row's visit and the values that were used."""
+        table: dict[str, Any] = {
+            "participant_id": [visit.participant_id for visit in self.visits],
+            "session_id": [visit.session_id for visit in self.visits],
+        }
+        if self.baselines:
+            table["baseline_session_id"] = [visit.session_id for visit in self.baselines]
+        for columns in self.roles.values():
+            for column in columns:
+                table.setdefault(column.name, column.values)
+        return table
+
+    def describe(self, phenotypes: Phenotypes) -> list[dict[str, Any]]:
+        """Say how each column was read."""
+        return [
+            {
+                "name": column.name,
+                "role": role,
+                "source": phenotypes.source(column.name),
+                "type": "categorical" if column.is_categorical else "continuous",
+                "counts": {} if role == "family" else _counts(column),
+                "n_missing": int((~column.is_known).sum()),
+            }
+            for role, columns in self.roles.items()
+            for column in columns
+        ]
+
+
+def build_cohort(
+    run: RunSettings,
+    settings: CohortSettings,
+    features: Features,
+    phenotypes: Phenotypes,
+    roster: Roster,
+    *,
+    needs_target: bool = True,
+) -> Cohort:
+    """Choose the rows and read their columns, recording in `roster` whoever is left out."""
+    _check_roles(settings)
+    reader = ColumnReader(phenotypes, settings)
+    for name, wanted in settings.select:
+        _select(roster, reader.labels(name, roster.kept), wanted)
+    people = timelines(roster.kept, settings.visits, phenotypes, run.session_labels)
+    visits, baselines = _choose_visits(roster, people, settings.visits)
+    targets = [_target(reader, name, visits, baselines) for name in settings.target]
+    sites = [_site(reader, settings.site, visits, baselines)] if settings.site else []
+    is_kept = np.ones(len(visits), dtype=bool)
+    for step, columns in (("no_target", targets if needs_target else []), ("no_site", sites)):
+        if columns:
+            is_known = np.any([column.is_known for column in columns], axis=0)
+            gone = _take(visits, ~is_known) + _take(baselines, ~is_known)
+            reason = f"no value of {listing(column.name for column in columns)}"
+            roster.leave_out(step, dict.fromkeys(gone, reason))
+            is_kept &= is_known
+    visits, baselines = _take(visits, is_kept), _take(baselines, is_kept)
+    at_start = baselines or visits
+    roles = {
+        "target": [column.take(is_kept) for column in targets],
+        "covariates": [reader.read(name, at_start) for name in settings.covariates],
+        "confounds": [reader.read(name, at_start) for name in settings.confounds],
+        "site": [column.take(is_kept) for column in sites],
+        "family": [reader.labels(settings.family, at_start)] if settings.family else [],
+        "subgroups": [reader.subgroups(name, at_start) for name in settings.subgroups],
+        "clinical": [reader.read(name, at_start) for name in settings.clinical],
+    }
+    row_of = {visit: row for row, visit in enumerate(features.visits)}
+    values = features.values[[row_of[visit] for visit in visits]]
+    if baselines:
+        values -= features.values[[row_of[visit] for visit in baselines]]
+    cohort = Cohort(
+        visits=visits, baselines=baselines, names=features.names, values=values, roles=roles
+    )
+    _log_columns(cohort)
+    return cohort
+
+
+def refuse_copies_of_target(cohort: Cohort) -> None:
+    """Stop if a feature is the target under another name, which would predict it perfectly."""
+    for target in cohort.roles["target"]:
+        known = target.take(target.is_known)
+        if len(known.levels) > 2:
+            continue
+        y = (known.values == known.levels[0]) if known.levels else known.values
+        y = y - y.mean()
+        X = np.nan_to_num(cohort.values[target.is_known])
+        X -= X.mean(axis=0)
+        limit = _COPY_CORRELATION * np.linalg.norm(X, axis=0) * np.linalg.norm(y)
+        if copies := [cohort.names[i] for i in np.flatnonzero(np.abs(y @ X) > limit + 1e-9)]:
+            raise DataError(
+                f"The feature {listing(copies)} is a copy of the target {target.name}. Remove "
+                "it, or name the regions with --feature-columns."
+            )
+
+
+def _check_roles(settings: CohortSettings) -> None:
+    option_of: dict[str, str] = {}
+    for option, names in (
+        ("--target", settings.target),
+        ("--covariates", settings.covariates),
+        ("--confounds", settings.confounds),
+        ("--site", (settings.site,) if settings.site else ()),
+    ):
+        for name in names:
+            if (key := name_key(name)) in option_of:
+                raise UsageError(f"{name} is under {option_of[key]} and {option}. Keep one.")
+            option_of[key] = option
+
+
+def _select(roster: Roster, column: Column, wanted: Sequence[str]) -> None:
+    keys = set(map(level_key, wanted))
+    present = set(map(level_key, column.levels))
+    if absent := [value for value in wanted if level_key(value) not in present]:
+        raise UsageError(
+            f"--select: nobody with parcel values has {column.name} = {listing(absent)}. Choose "
+            f"from: {listing(column.levels, 30)}."
+        )
+    others = _take(roster.kept, np.array([level_key(v) not in keys for v in column.values]))
+    roster.leave_out("select", dict.fromkeys(others, f"{column.name} is not {' or '.join(wanted)}"))
+
+
+def _choose_visits(
+    roster: Roster, people: list[list[Visit]], choice: str | None
+) -> tuple[list[Visit], list[Visit]]:
+    baselines = []
+    reasons = {}
+    if choice == "change":
+        reasons = {own[0]: "one visit gives no change" for own in people if len(own) == 1}
+        visits = [own[-1] for own in people if len(own) > 1]
+        baselines = [own[0] for own in people if len(own) > 1]
+    elif choice in ("first", "last"):
+        visits = [own[0 if choice == "first" else -1] for own in people]
+    else:
+        visits = [visit for own in people for visit in own]
+    unused = sorted(set(roster.kept) - {*visits, *baselines})
+    role = "first or last" if choice == "change" else choice
+    roster.leave_out("visits", dict.fromkeys(unused, f"not the person's {role} visit") | reasons)
+    return visits, baselines
+
+
+def _target(reader: ColumnReader, name: str, visits: list[Visit], baselines: list[Visit]) -> Column:
+    """Read a target; beside the change in myelin, a score that moves is its change too."""
+    both = reader.read(name, visits + baselines, is_target=True)
+    if not baselines:
+        return both
+    last, first = (both.take(rows) for rows in np.split(np.arange(2 * len(visits)), 2))
+    if (last.is_known & first.is_known & (last.values != first.values)).any():
+        if not both.is_categorical:
+            log.warning("%s differs between visits, so the target is its change.", name)
+            return Column(name, last.values - first.values)
+        log.warning("%s differs between visits, so the target is its value at the last.", name)
+        return last
+    return Column(name, np.where(last.is_known, last.values, first.values))
+
+
+def _site(reader: ColumnReader, name: str, visits: list[Visit], baselines: list[Visit]) -> Column:
+    """Read the site; a change between two scanners bears the effect of both."""
+    sites = reader.labels(name, visits + baselines)
+    if not baselines:
+        return sites
+    pairs = zip(sites.values[len(visits) :], sites.values[: len(visits)], strict=True)
+    return Column.of_levels(name, [a and b and (a if a == b else f"{a} to {b}") for a, b in pairs])
+
+
+def _take(visits: list[Visit], mask: np.ndarray) -> list[Visit]:
+    return [visits[row] for row in np.flatnonzero(mask)] if visits else []
+
+
+def _counts(column: Column) -> dict[str, int]:
+    counts = Counter(column.values) if column.is_categorical else {}
+    return {level: counts[level] for level in column.levels}
+
+
+def _log_columns(cohort: Cohort) -> None:
+    n_people = len({visit.subject for visit in cohort.visits})
+    log.info("Cohort: %d people, %d rows.", n_people, len(cohort.visits))
+    for role in ("target", "covariates", "confounds", "site"):
+        for column in cohort.roles[role]:
+            known = column.values[column.is_known]
+            if column.is_categorical or not known.size:
+                held = listing(f"{level} ({n})" for level, n in _counts(column).items())
+            else:
+                held = f"numbers from {known.min():g} to {known.max():g}"
+            n_missing = len(column.values) - len(known)
+            missing = f"; {n_missing} missing" if n_missing else ""
+            log.info("%s (--%s): %s%s.", column.name, role, held or "no values", missing)

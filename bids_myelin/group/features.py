@@ -1,0 +1,253 @@
+"""The people-by-regions values, from the participant level's results or from any table."""
+
+import fnmatch
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from bids_myelin.dataset.collect import collect_parcels, find_maps, stored_atlas
+from bids_myelin.dataset.map_kind import MapKind
+from bids_myelin.dataset.phenotypes import Phenotypes
+from bids_myelin.dataset.spelling import label_key, listing, match_names, name_key
+from bids_myelin.dataset.tables import PARTICIPANT_COLUMNS, SESSION_COLUMNS, Table, read_table
+from bids_myelin.dataset.visit import Visit
+from bids_myelin.errors import DataError, NothingMatchedError
+from bids_myelin.group.settings import MAX_FEATURES, MAX_VISITS, CohortSettings
+from bids_myelin.settings import RunSettings
+from bids_myelin.surface.atlas import Atlas, glasser
+from bids_myelin.surface.atlas_files import load_atlas
+
+log = logging.getLogger(__name__)
+
+_WORDS_ABOUT_PEOPLE = frozenset(
+    """age bmi case class cohort diagnosis dx education family fiq gender group handedness id index
+    iq label outcome participant scanner score session sex site status subject target
+    visit""".split()  # noqa: SIM905
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Features:
+    """Values of shape (visits, names), NaN where missing, with the visits in sorted order.
+
+    `kind` is None for a user's table, and `atlas` is None if its regions are not known.
+    """
+
+    visits: tuple[Visit, ...]
+    names: tuple[str, ...]
+    values: np.ndarray
+    kind: MapKind | None = None
+    atlas: Atlas | None = None
+    other_columns: tuple[str, ...] = ()
+    without_map: tuple[Visit, ...] = ()
+
+
+def load_features(
+    run: RunSettings,
+    settings: CohortSettings,
+    *,
+    like: MapKind | None = None,
+    regions: Sequence[str] = (),
+) -> tuple[Features, Phenotypes]:
+    """Load the chosen people's features.
+
+    A stored model gives `like`, the default map and atlas, and `regions`, the columns to read.
+    """
+    if settings.features:
+        table = read_table(settings.features)
+        _check_size(len(table), len(table.columns) - 1, settings.features)
+        table, visits = _chosen_rows(table, run)
+        phenotypes = Phenotypes(run.bids_dir, visits, table)
+        return _from_table(table, visits, phenotypes, settings, regions), phenotypes
+    features = _from_derivatives(run, settings, like)
+    _check_size(len(features.visits), len(features.names), run.output_dir)
+    _warn_of_unmatched(run, features.visits)
+    return features, Phenotypes(run.bids_dir, features.visits)
+
+
+def is_chosen(label: str, chosen: Sequence[str]) -> bool:
+    """Tell whether a participant or session is among these labels; no labels choose all."""
+    return not chosen or label_key(label) in map(label_key, chosen)
+
+
+def _check_size(n_visits: int, n_features: int, where: object) -> None:
+    if n_visits > MAX_VISITS or n_features > MAX_FEATURES:
+        raise DataError(
+            f"{where} has {n_visits:,} rows of {n_features:,} features. The limits are "
+            f"{MAX_VISITS:,} rows and {MAX_FEATURES:,} features."
+        )
+
+
+def _from_derivatives(run: RunSettings, settings: CohortSettings, like: MapKind | None) -> Features:
+    map_name = settings.map
+    atlas_name = None
+    if settings.atlas:
+        is_label = len(settings.atlas) == 1 and settings.atlas[0].isalnum()
+        is_stored = is_label and settings.atlas[0].lower() != "glasser"
+        atlas_name = settings.atlas[0] if is_stored else load_atlas(settings.atlas).name
+    if like and any(
+        (atlas_name or like.atlas, map_name or like.map) in tables
+        for tables in find_maps(run.output_dir).values()
+    ):
+        atlas_name, map_name = atlas_name or like.atlas, map_name or like.map
+    parcels = collect_parcels(
+        run.output_dir,
+        map_name=map_name,
+        atlas_name=atlas_name,
+        participant_labels=run.participant_labels,
+        session_labels=run.session_labels,
+    )
+    kind = parcels.kind
+    log.info("Features: the %s map (%s) in %s parcels.", kind.map, kind.engine, kind.atlas)
+    return Features(
+        visits=parcels.visits,
+        names=parcels.names,
+        values=parcels.means,
+        kind=kind,
+        atlas=stored_atlas(run.output_dir, kind.atlas),
+        without_map=parcels.without_map,
+    )
+
+
+def _chosen_rows(table: Table, run: RunSettings) -> tuple[Table, tuple[Visit, ...]]:
+    if not table.rows_by_visit():
+        raise DataError(f"{table.path} has a header but no rows. Add a row for each person.")
+    sessions = table.sessions()
+    if not any(sessions) and len(run.session_labels) == 1:
+        sessions = [run.session_labels[0]] * len(table)
+    people = set(map(label_key, run.participant_labels))
+    visits = [Visit(*labels) for labels in zip(table.participants(), sessions, strict=True)]
+    rows = [
+        row
+        for row, visit in enumerate(visits)
+        if (not people or label_key(visit.subject) in people)
+        and is_chosen(visit.session, run.session_labels)
+    ]
+    if not rows:
+        raise NothingMatchedError(
+            f"No row of {table.path} matches --participant-label and --session-label. It has "
+            f"{listing((visit.name for visit in visits), 5)}."
+        )
+    chosen = tuple(visits[row] for row in rows)
+    _warn_of_unmatched(run, chosen)
+    return table.take(rows), chosen
+
+
+def _warn_of_unmatched(run: RunSettings, visits: Sequence[Visit]) -> None:
+    for option, labels, found in (
+        ("--participant-label", run.participant_labels, {label_key(v.subject) for v in visits}),
+        ("--session-label", run.session_labels, {label_key(v.session) for v in visits}),
+    ):
+        if absent := [label for label in labels if label_key(label) not in found]:
+            log.warning("%s: there are no parcel values for %s.", option, listing(absent))
+
+
+def _from_table(
+    table: Table,
+    visits: Sequence[Visit],
+    phenotypes: Phenotypes,
+    settings: CohortSettings,
+    regions: Sequence[str],
+) -> Features:
+    labels = {table.find(*PARTICIPANT_COLUMNS), table.find(*SESSION_COLUMNS)}
+    candidates = [column for column in table.columns if column not in labels]
+    named = {name_key(column.rpartition(":")[2]) for column in settings.columns}
+    unnamed = [column for column in candidates if name_key(column) not in named]
+    if regions:
+        columns = _named_like(candidates, regions, table)
+    elif settings.feature_columns:
+        columns = _matching(unnamed, settings.feature_columns, table)
+    else:
+        columns = _regions(table, unnamed, phenotypes)
+    if not columns:
+        raise DataError(f"{table.path} has no column of region values. Add one for each region.")
+    # With one spelling and one order, the way that a table was saved cannot change a result.
+    visits = _respelt(visits, phenotypes)
+    order = sorted(range(len(visits)), key=visits.__getitem__)
+    official = _glasser_names(columns)
+    is_glasser = all(official) and len(set(official)) == len(official)
+    log.info("Features: %d columns of %s.", len(columns), table.path)
+    kept = set(columns)
+    return Features(
+        visits=tuple(visits[row] for row in order),
+        names=tuple(official if is_glasser else columns),
+        values=table.matrix(columns)[order],
+        atlas=glasser() if is_glasser else None,
+        other_columns=tuple(column for column in candidates if column not in kept),
+    )
+
+
+def _named_like(columns: list[str], regions: Sequence[str], table: Table) -> list[str]:
+    found = {*match_names(regions, columns), *match_names(regions, _glasser_names(columns))}
+    if found == {None}:
+        raise DataError(f"{table.path} has none of the model's features: {listing(regions, 3)}.")
+    return [column for index, column in enumerate(columns) if index in found]
+
+
+def _matching(columns: list[str], patterns: Sequence[str], table: Table) -> list[str]:
+    matched: set[str] = set()
+    for pattern in patterns:
+        found = [c for c in columns if c == pattern or fnmatch.fnmatchcase(c, pattern)]
+        if not found:
+            raise DataError(
+                f"--feature-columns {pattern} matches no free column of {table.path}, which has "
+                f"{listing(columns, 5)}."
+            )
+        matched.update(found)
+    return [column for column in columns if column in matched]
+
+
+def _regions(table: Table, columns: list[str], phenotypes: Phenotypes) -> list[str]:
+    """Tell regions from columns about people, any of which could give the target away."""
+    elsewhere = set(map(name_key, phenotypes.dataset_columns))
+    hints: list[set[str]] = [
+        {c for c, name in zip(columns, _glasser_names(columns), strict=True) if not name},
+        {c for c in columns if name_key(c) in elsewhere},
+        {c for c in columns if _WORDS_ABOUT_PEOPLE.intersection(_words(c))},
+        {c for c in columns if _holds_codes(table, c)},
+    ]
+    # A hint that fits most columns says nothing, as with regions named label_1, label_2 and so on.
+    others = set().union(*(hint for hint in hints if 2 * len(hint) <= len(columns)))
+    others |= {c for c in columns if name_key(c) in _WORDS_ABOUT_PEOPLE or not table.is_numeric(c)}
+    if others:
+        log.warning(
+            "%s: these columns do not look like regions, so they are not features: %s. To use "
+            "them, name them with --covariates, or name all regions with --feature-columns.",
+            table.path,
+            listing((column for column in columns if column in others), 30),
+        )
+    return [column for column in columns if column not in others]
+
+
+def _words(column: str) -> list[str]:
+    return [word.rstrip("0123456789") for word in name_key(column).split("_")]
+
+
+def _holds_codes(table: Table, column: str) -> bool:
+    """Tell whether a column has only whole numbers, and more than one of them."""
+    if not all(cell.lstrip("-").isdecimal() for cell in table.sample(column)):
+        return False
+    cells = set(table.text(column)) - {""}
+    return len(cells) > 1 and all(cell.lstrip("-").isdecimal() for cell in cells)
+
+
+def _glasser_names(columns: Sequence[str]) -> list[str]:
+    """Give each column's official Glasser name, or ``""``."""
+    names = glasser().names
+    spelt = [c if name_key(c).endswith("_roi") else f"{c}_ROI" for c in columns]
+    return ["" if index is None else names[index] for index in match_names(spelt, names)]
+
+
+def _respelt(visits: Sequence[Visit], phenotypes: Phenotypes) -> list[Visit]:
+    listed = phenotypes.participants.participants() if phenotypes.participants else []
+    people = {label_key(label): label for label in listed}
+    sessions: dict[str, str] = {}
+    return [
+        Visit(
+            people.setdefault(label_key(visit.subject), visit.subject),
+            sessions.setdefault(label_key(visit.session), visit.session),
+        )
+        for visit in visits
+    ]

@@ -1,0 +1,114 @@
+"""One analysis's folder: held by one run at a time, and replaced whole or not at all."""
+
+import json
+import logging
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from bids_myelin.atomic import write_json
+from bids_myelin.dataset.spelling import listing
+from bids_myelin.errors import OutputError
+
+log = logging.getLogger(__name__)
+
+SUMMARY_VERSION = 1
+SUMMARY = "summary.json"
+# Lists what a run wrote, so that a later one knows which files are the user's own.
+_MANIFEST = ".written.json"
+
+
+@dataclass(frozen=True)
+class ResultFolder:
+    """``OUT/group/<name>``."""
+
+    path: Path
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """Keep other runs away, after undoing a replacement that a kill cut short."""
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            lock = FileLock(self._beside("lock")).acquire(timeout=0)
+        except Timeout:
+            raise OutputError(
+                f"Another run is writing {self.path}. Wait for it, or choose another --name."
+            ) from None
+        with lock:
+            if self._beside("previous").exists() and not self.path.exists():
+                self._beside("previous").rename(self.path)
+            yield
+
+    def check_replaceable(self, settings: dict[str, Any]) -> None:
+        """Refuse to replace anything but an analysis with these settings, or quality checks."""
+        if not self.path.exists() or not any(self.path.iterdir()):
+            return
+        fix = "Choose another --name, or add --overwrite."
+        try:
+            earlier = json.loads((self.path / SUMMARY).read_text(encoding="utf-8"))
+            version, kind, before = (earlier[key] for key in ("format_version", "kind", "settings"))
+        except (FileNotFoundError, ValueError, KeyError, TypeError):
+            raise OutputError(f"{self.path} holds files but no readable {SUMMARY}. {fix}") from None
+        if version > SUMMARY_VERSION:
+            raise OutputError(f"{self.path} was written by a newer bids-myelin. {fix}")
+        changes = [
+            f"{key} was {json.dumps(before[key])} and is now {json.dumps(value)}"
+            for key, value in settings.items()
+            if before.get(key, value) != value
+        ]
+        if changes and kind != "qa":
+            raise OutputError(
+                f"{self.path} holds a finished analysis with other settings "
+                f"({listing(changes, 4)}). {fix}"
+            )
+
+    @contextmanager
+    def staged(self) -> Iterator[Path]:
+        """Yield an empty folder, which takes this one's place once the block succeeds."""
+        partial, previous = self._beside("partial"), self._beside("previous")
+        shutil.rmtree(partial, ignore_errors=True)
+        partial.mkdir()
+        try:
+            yield partial
+            written = _files(partial)
+            for name in written:
+                _flush(partial / name)
+            write_json(partial / _MANIFEST, written)
+            if self.path.exists():
+                self._carry_over_users_files(partial)
+                shutil.rmtree(previous, ignore_errors=True)
+                self.path.rename(previous)
+            partial.rename(self.path)
+        finally:
+            if previous.exists() and not self.path.exists():
+                previous.rename(self.path)
+            shutil.rmtree(partial, ignore_errors=True)
+        shutil.rmtree(previous, ignore_errors=True)
+
+    def _carry_over_users_files(self, partial: Path) -> None:
+        manifest = self.path / _MANIFEST
+        ours = json.loads(manifest.read_text(encoding="utf-8")) if manifest.exists() else []
+        for name in set(_files(self.path)) - set(ours) - set(_files(partial)):
+            (partial / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(self.path / name, partial / name, follow_symlinks=False)
+            log.info("Kept %s, which this analysis did not write.", self.path / name)
+
+    def _beside(self, role: str) -> Path:
+        return self.path.with_name(f".{self.path.name}.{role}")
+
+
+def _files(folder: Path) -> list[str]:
+    paths = (path for path in folder.rglob("*") if path.is_file() or path.is_symlink())
+    return sorted(path.relative_to(folder).as_posix() for path in paths)
+
+
+def _flush(path: Path) -> None:
+    """Get a file onto the disk before the result that it replaces is removed."""
+    with path.open("rb+") as file:
+        os.fsync(file.fileno())

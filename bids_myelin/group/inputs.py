@@ -1,0 +1,167 @@
+"""Everything that a run has read and decided before any model is fitted."""
+
+import json
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+from bids_myelin.dataset.phenotypes import Phenotypes
+from bids_myelin.errors import DataError, UsageError
+from bids_myelin.group.cohort import Cohort, build_cohort
+from bids_myelin.group.columns import Column
+from bids_myelin.group.features import Features, load_features
+from bids_myelin.group.model_file import StoredModel
+from bids_myelin.group.qa import QaResult
+from bids_myelin.group.roster import Roster
+from bids_myelin.group.screening import screen_visits
+from bids_myelin.group.settings import CohortSettings, GroupSettings
+from bids_myelin.predict.settings import PredictSettings
+from bids_myelin.quality.settings import QualitySettings
+from bids_myelin.settings import RunSettings
+
+log = logging.getLogger(__name__)
+
+DEFAULT_TARGET = "group"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Inputs:
+    """`settings` are as resolved; without a target or a model, the run is quality checks alone."""
+
+    run: RunSettings
+    settings: GroupSettings
+    quality: QualitySettings
+    model: StoredModel | None
+    features: Features
+    phenotypes: Phenotypes
+    qa: QaResult
+    roster: Roster
+    cohort: Cohort
+    warnings: list[str]
+
+    def with_method(self, predict: PredictSettings) -> "Inputs":
+        """Record the method's defaults, once the study has settled them."""
+        return replace(self, settings=replace(self.settings, predict=predict))
+
+    def resolved_settings(self) -> dict[str, Any]:
+        """Give every setting that can change a result, and none that only changes the speed."""
+        cohort, kind = self.settings.cohort, self.features.kind
+        settings = {
+            "bids_dir": self.run.bids_dir,
+            "participant_label": sorted(self.run.participant_labels),
+            "session_label": self.run.session_labels,
+            "mriqc_dir": self.run.derivatives.get("mriqc"),
+            **asdict(self.quality),
+            **asdict(cohort),
+            "map": kind.map if kind else None,
+            "atlas": kind.atlas if kind else None,
+            "select": [f"{column}={','.join(values)}" for column, values in cohort.select],
+            "apply_model": self.settings.apply_model,
+            **asdict(self.settings.predict),
+        }
+        return json.loads(json.dumps(settings, default=str))
+
+    def summary(self) -> dict[str, Any]:
+        """Give the fields of summary.json that do not come from the statistics."""
+        features = self.features
+        return {
+            "name": self.settings.name,
+            "features": {
+                "n": len(features.names),
+                "atlas": features.atlas.name if features.atlas else None,
+                "map_kind": asdict(features.kind) if features.kind else None,
+                "other_columns": features.other_columns,
+            },
+            "columns": self.cohort.describe(self.phenotypes),
+            "flow": self.roster.flow(),
+            "qa": self.qa.summary,
+            "warnings": self.warnings,
+            "settings": self.resolved_settings(),
+        }
+
+
+def read_inputs(run: RunSettings, settings: GroupSettings, quality: QualitySettings) -> Inputs:
+    """Read and check all inputs, changing nothing."""
+    with _collected_warnings() as warnings:
+        model = StoredModel.read(settings.apply_model) if settings.apply_model else None
+        if model:
+            features, phenotypes = load_features(
+                run, settings.cohort, like=model.kind, regions=model.feature_names
+            )
+            model.check_features(features)
+            chosen = model.cohort_settings(settings.cohort, phenotypes)
+        else:
+            features, phenotypes = load_features(run, settings.cohort)
+            chosen = _with_default_target(settings, features, phenotypes)
+        for column in chosen.columns:
+            phenotypes.source(column)
+        roster, qa = screen_visits(run, quality, features, phenotypes, chosen.site)
+        is_fitting = bool(chosen.target) and not model
+        cohort = build_cohort(run, chosen, features, phenotypes, roster, needs_target=is_fitting)
+        _note_classes(roster, cohort, phenotypes)
+    return Inputs(
+        run=run,
+        settings=replace(settings, cohort=chosen),
+        quality=quality,
+        model=model,
+        features=features,
+        phenotypes=phenotypes,
+        qa=qa,
+        roster=roster,
+        cohort=cohort,
+        warnings=warnings,
+    )
+
+
+def _with_default_target(
+    settings: GroupSettings, features: Features, phenotypes: Phenotypes
+) -> CohortSettings:
+    given = settings.cohort
+    if given.target:
+        return given
+    if phenotypes.has(DEFAULT_TARGET) and any(phenotypes.levels(DEFAULT_TARGET, features.visits)):
+        log.info("No --target is given, so the target is the column %s.", DEFAULT_TARGET)
+        return replace(given, target=(DEFAULT_TARGET,))
+    method = settings.predict
+    is_default = method == PredictSettings(parcel_qa=method.parcel_qa, seed=method.seed)
+    if given.positive or given.covariates or given.confounds or given.clinical or not is_default:
+        raise UsageError(
+            f"There is nothing to predict, since no column {DEFAULT_TARGET} has values. Name one "
+            "with --target."
+        )
+    log.info("With no --target and no column %s, only quality is checked.", DEFAULT_TARGET)
+    return replace(given, visits=given.visits or "all")
+
+
+def _note_classes(roster: Roster, cohort: Cohort, phenotypes: Phenotypes) -> None:
+    """Look up everyone's diagnosis, so that exclusions can be counted by it."""
+    target = next((column for column in cohort.roles["target"] if column.levels), None)
+    if target is None:
+        return
+    roster.classes = dict(zip(cohort.visits, target.values, strict=True))
+    others = [visit for visit in roster.everyone if visit not in roster.classes]
+    # Someone with no scan has no session, which may leave their diagnosis undecided.
+    for visits in ([v for v in others if v.session], [v for v in others if not v.session]):
+        with suppress(DataError):
+            column = Column.of_levels(target.name, phenotypes.levels(target.name, visits))
+            roster.classes |= zip(visits, column.spelt_as(target.levels).values, strict=True)
+
+
+@contextmanager
+def _collected_warnings() -> Iterator[list[str]]:
+    """Keep what is logged as a warning, since the report is made from the written results alone."""
+    warnings: list[str] = []
+
+    class Collector(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            if record.getMessage() not in warnings:
+                warnings.append(record.getMessage())
+
+    logger, handler = logging.getLogger("bids_myelin"), Collector(logging.WARNING)
+    logger.addHandler(handler)
+    try:
+        yield warnings
+    finally:
+        logger.removeHandler(handler)

@@ -1,0 +1,88 @@
+"""The files of one analysis, from which the report is drawn without refitting."""
+
+import platform
+import re
+from collections.abc import Mapping, Sequence
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bids_myelin.atomic import write_json
+from bids_myelin.dataset.tables import write_table
+from bids_myelin.group.folder import SUMMARY, SUMMARY_VERSION
+from bids_myelin.group.inputs import Inputs
+from bids_myelin.group.model_file import model_document
+from bids_myelin.predict.result import Result
+from bids_myelin.surface.atlas import Atlas
+from bids_myelin.surface.cifti import write_dscalar
+
+_PACKAGES = ("bids-myelin", "numpy", "scipy", "numba", "scikit-learn", "nibabel")
+_TABLES_ON_CORTEX = ("features", "group_differences")
+
+
+def write_results(folder: Path, inputs: Inputs, results: Sequence[Result]) -> None:
+    """Write one result into `folder`, or several into a folder each."""
+    inputs.qa.write(folder)
+    write_table(folder / "cohort.tsv", inputs.cohort.table())
+    write_table(folder / "left_out.tsv", inputs.roster.table())
+    shared = inputs.summary() | {"versions": _versions()}
+    if len(results) == 1:
+        _write_result(folder, inputs, results[0], shared)
+        return
+    names = _folder_names([result.name for result in results])
+    for name, result in zip(names, results, strict=True):
+        _write_result(folder / name, inputs, result, shared)
+    rows = [
+        {"name": result.name, "folder": name, "target": result.target}
+        | {key: result.summary.get(key) for key in ("n_people", "scores", "p_value", "p_corrected")}
+        for name, result in zip(names, results, strict=True)
+    ]
+    _write_summary(folder, "comparison", {"results": rows} | shared)
+    flat = [{key: row[key] for key in row if key != "scores"} | row["scores"] for row in rows]
+    columns = dict.fromkeys(key for row in flat for key in row)
+    write_table(folder / "comparison.tsv", {c: [row.get(c) for row in flat] for c in columns})
+
+
+def _write_result(folder: Path, inputs: Inputs, result: Result, shared: dict[str, Any]) -> None:
+    kind = "applied" if inputs.model else "analysis" if inputs.settings.cohort.target else "qa"
+    _write_summary(folder, kind, result.summary | shared)
+    for name, table in result.tables.items():
+        write_table(folder / f"{name}.tsv", table)
+        if name in _TABLES_ON_CORTEX and inputs.features.atlas:
+            _write_maps(folder / f"{name}.dscalar.nii", table, inputs.features.atlas)
+    if result.model:
+        document = model_document(result.model, inputs.features, inputs.settings.cohort)
+        write_json(folder / "model.json", document)
+
+
+def _write_summary(folder: Path, kind: str, fields: dict[str, Any]) -> None:
+    write_json(folder / SUMMARY, {"format_version": SUMMARY_VERSION, "kind": kind} | fields)
+
+
+def _versions() -> dict[str, str]:
+    return {"python": platform.python_version()} | {name: version(name) for name in _PACKAGES}
+
+
+def _write_maps(path: Path, table: Mapping[str, Any], atlas: Atlas) -> None:
+    """Paint each column of numbers on the parcels, which leaves out any covariates' rows."""
+    names = np.asarray(table["name"])
+    is_parcel = np.isin(names, atlas.names)
+    columns = {name: np.asarray(values) for name, values in table.items()}
+    maps = {
+        name: atlas.paint(names[is_parcel], values[is_parcel].astype(float))
+        for name, values in columns.items()
+        if values.dtype.kind in "biuf"
+    }
+    write_dscalar(path, maps)
+
+
+def _folder_names(names: Sequence[str]) -> list[str]:
+    """Make users' column names safe as folders, and distinct even where case is ignored."""
+    safe = [re.sub(r"[^\w-]+", "_", name).strip("_-")[:80] or "target" for name in names]
+    taken = [name.casefold() for name in (*safe, "qa", "figures")]
+    return [
+        name if taken.count(name.casefold()) == 1 else f"{name}.{number}"
+        for number, name in enumerate(safe, start=1)
+    ]

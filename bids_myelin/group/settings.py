@@ -1,0 +1,84 @@
+"""What the group level may be asked to do. The command line imports this: keep it light."""
+
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from bids_myelin.errors import UsageError
+from bids_myelin.predict.settings import PredictSettings
+
+VISIT_CHOICES = ("first", "last", "all", "change")
+
+MAX_VISITS = 50_000
+MAX_FEATURES = 20_000
+MAX_MODELS = 20_000_000
+_MAX_COUNTS = {"permutations": 100_000, "repeats": 1_000, "bootstraps": 100_000}
+
+
+@dataclass(frozen=True, kw_only=True)
+class CohortSettings:
+    """Where the features come from, who takes part, and what each column is for."""
+
+    features: Path | None = None
+    feature_columns: tuple[str, ...] = ()
+    map: str | None = None
+    atlas: tuple[str, ...] = ()
+    target: tuple[str, ...] = ()
+    positive: tuple[str, ...] = ()
+    select: tuple[tuple[str, tuple[str, ...]], ...] = ()
+    visits: str | None = None
+    covariates: tuple[str, ...] = ()
+    confounds: tuple[str, ...] = ()
+    site: str | None = None
+    family: str | None = None
+    subgroups: tuple[str, ...] = ()
+    clinical: tuple[str, ...] = ()
+    categorical: tuple[str, ...] = ()
+    continuous: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.features and (self.map or self.atlas):
+            raise UsageError(
+                "--map and --atlas choose among the participant level's tables, which --features "
+                "replaces. Leave out one or the other."
+            )
+        if self.feature_columns and not self.features:
+            raise UsageError("--feature-columns picks columns of a table. Add --features TABLE.")
+        if both := set(self.categorical) & set(self.continuous):
+            raise UsageError(f"{min(both)} is under --categorical and --continuous. Choose one.")
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """Every column that some option names."""
+        return (
+            *self.target,
+            *(column for column, _ in self.select),
+            *self.covariates,
+            *self.confounds,
+            *filter(None, (self.site, self.family)),
+            *self.subgroups,
+            *self.clinical,
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class GroupSettings:
+    """One run of the group level. `shard` is (I, N), with I from 1 to N."""
+
+    name: str = "main"
+    cohort: CohortSettings = field(default_factory=CohortSettings)
+    predict: PredictSettings = field(default_factory=PredictSettings)
+    apply_model: Path | None = None
+    shard: tuple[int, int] | None = None
+    scheduler: str | None = None
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"\w[\w.+-]{0,99}", self.name):
+            raise UsageError(
+                f"--name got {self.name!r}. It names a folder: use letters, digits, - and _."
+            )
+        for name, limit in _MAX_COUNTS.items():
+            if (getattr(self.predict, name) or 0) > limit:
+                raise UsageError(f"--{name} is over its limit of {limit:,}. Ask for fewer.")
+        if self.apply_model and (self.shard or self.scheduler):
+            raise UsageError("--apply-model fits nothing. Leave out --shard and --scheduler.")

@@ -1,0 +1,125 @@
+"""The group level from start to end: read, then fit, apply or only check, and write."""
+
+import logging
+from collections.abc import Sequence
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from bids_myelin.dataset.description import describe_dataset
+from bids_myelin.errors import AppError, UsageError
+from bids_myelin.group.cohort import refuse_copies_of_target
+from bids_myelin.group.columns import target_variables
+from bids_myelin.group.folder import ResultFolder
+from bids_myelin.group.inputs import Inputs, read_inputs
+from bids_myelin.group.model_file import StoredModel, damaged
+from bids_myelin.group.outputs import write_results
+from bids_myelin.group.pieces import PieceStore, fingerprint
+from bids_myelin.group.schedule import complete
+from bids_myelin.group.settings import MAX_MODELS, GroupSettings
+from bids_myelin.predict.analysis import Analysis
+from bids_myelin.predict.apply import apply_model
+from bids_myelin.predict.parcel_qa import parcel_qa_table
+from bids_myelin.predict.result import Result
+from bids_myelin.quality.settings import QualitySettings
+from bids_myelin.settings import RunSettings
+
+log = logging.getLogger(__name__)
+
+_HEADLINE_SCORES = ("auc", "balanced_accuracy", "accuracy", "r2", "mae")
+
+
+def run_group(run: RunSettings, settings: GroupSettings, quality: QualitySettings) -> None:
+    """Run the group level, and write its results to ``OUT/group/<name>``."""
+    folder = ResultFolder(run.output_dir / "group" / settings.name)
+    if settings.apply_model and settings.apply_model.resolve().is_relative_to(
+        folder.path.resolve()
+    ):
+        raise UsageError(
+            f"The results would replace {settings.apply_model}. Choose another --name for them."
+        )
+    # With one BLAS thread, sums are taken in one order on any number of cores.
+    with threadpool_limits(1):
+        inputs = read_inputs(run, settings, quality)
+        if inputs.settings.cohort.target and not inputs.model:
+            _fit(inputs, folder)
+            return
+        result = _apply(inputs, inputs.model) if inputs.model else _parcel_qa_alone(inputs)
+        describe_dataset(run.output_dir)
+        with folder.held():
+            _check_replaceable(inputs, folder)
+            _publish(inputs, [result], folder)
+
+
+def _fit(inputs: Inputs, folder: ResultFolder) -> None:
+    run, settings, cohort = inputs.run, inputs.settings, inputs.cohort
+    study = cohort.study(target_variables(cohort.roles["target"], settings.cohort.positive))
+    refuse_copies_of_target(cohort)
+    analysis = Analysis(study, settings.predict)
+    if analysis.n_models > MAX_MODELS:
+        raise UsageError(
+            f"This would fit {analysis.n_models:,} models, and the limit is {MAX_MODELS:,}. "
+            "Lower --permutations or --repeats, or use --cv kfold."
+        )
+    for note in analysis.notes:
+        log.warning("%s", note)
+    inputs = inputs.with_method(analysis.settings)
+    work_dir = run.work_dir / "group" if run.work_dir else folder.path.parent
+    store = PieceStore(work_dir / f".{settings.name}.pieces", fingerprint(study, analysis.settings))
+    describe_dataset(run.output_dir)
+
+    def work() -> None:
+        _check_replaceable(inputs, folder)
+        complete(
+            analysis, store, n_procs=run.n_procs, shard=settings.shard, scheduler=settings.scheduler
+        )
+
+    if settings.shard:
+        work()
+        log.info("Shard %d/%d is done. Run without --shard to write the results.", *settings.shard)
+        return
+    with folder.held():
+        work()
+        _publish(inputs, analysis.finish(store), folder)
+        store.clear()
+
+
+def _apply(inputs: Inputs, model: StoredModel) -> Result:
+    study = model.study(inputs.cohort)
+    try:
+        result = apply_model(model.pipeline, study, inputs.settings.predict)
+    except AppError:
+        raise
+    except (LookupError, TypeError, ValueError) as error:
+        raise damaged(model.path, error) from None
+    for note in result.summary.get("notes", ()):
+        log.warning("%s", note)
+    return result
+
+
+def _parcel_qa_alone(inputs: Inputs) -> Result:
+    cohort = inputs.cohort
+    table = parcel_qa_table(cohort.values, cohort.names, inputs.settings.predict.parcel_qa)
+    summary = {
+        "n_people": len({visit.subject for visit in cohort.visits}),
+        "excluded_parcels": np.asarray(table["name"])[table["excluded"]].tolist(),
+    }
+    return Result(name="qa", target="", summary=summary, tables={"parcel_qa": table}, model=None)
+
+
+def _check_replaceable(inputs: Inputs, folder: ResultFolder) -> None:
+    if not inputs.run.overwrite:
+        folder.check_replaceable(inputs.resolved_settings())
+
+
+def _publish(inputs: Inputs, results: Sequence[Result], folder: ResultFolder) -> None:
+    with folder.staged() as partial:
+        write_results(partial, inputs, results)
+    for result in results:
+        scores = result.summary.get("scores") or {}
+        shown = {name: scores.get(name) for name in _HEADLINE_SCORES}
+        shown["p"] = result.summary.get("p_corrected" if len(results) > 1 else "p_value")
+        words = [f"{name} {value:.4g}" for name, value in shown.items() if value is not None]
+        if words:
+            log.info("%s: %s.", result.name, ", ".join(words))
+    log.info("The results are in %s.", folder.path)

@@ -1,0 +1,57 @@
+import numpy as np
+import pytest
+
+from bids_myelin.dataset.phenotypes import Phenotypes
+from bids_myelin.dataset.visit import Visit
+from bids_myelin.errors import DataError
+
+VISITS = [Visit("01", "1"), Visit("01", "2"), Visit("02", "1"), Visit("03", "1")]
+
+
+@pytest.fixture
+def bids(tmp_path):
+    files = {
+        "participants.tsv": "participant_id,age,site\nsub-01,20,1\nsub-02,30,-9999\nsub-03,40,2\n",
+        "participants.json": '{"site": {"Levels": {"1": "north", "2": "south"}}}',
+        "sub-01/sub-01_sessions.tsv": "session_id\tage\nses-1\t20.5\nses-2\t22\n",
+        "sub-02/sub-02_sessions.tsv": "session_id;age\nses-01;30,5\n",
+        "phenotype/mood.tsv": "participant_id\tsession_id\tscore\ttotal\n1\t2\t7\t1\n1\t1\t9\t1\n",
+        "phenotype/sleep.tsv": "participant_id\ttotal\nsub-03\t5\nsub-01\t4\n",
+        "phenotype/broken.tsv": "nothing here\n",
+    }
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(text)
+    return tmp_path
+
+
+def test_each_visit_gets_its_own_row(bids):
+    tables = Phenotypes(bids, VISITS)
+    np.testing.assert_array_equal(tables.numbers("age", VISITS), [20.5, 22, 30.5, np.nan])
+    np.testing.assert_array_equal(tables.numbers("participants:age", VISITS), [20, 20, 30, 40])
+    np.testing.assert_array_equal(tables.numbers("Score", VISITS), [9, 7, np.nan, np.nan])
+    assert tables.levels("site", VISITS) == ["1", "1", "", "2"]
+    assert tables.declared_levels("site") == {"1", "2"}
+
+
+def test_a_column_of_two_instruments_must_be_named_in_full(bids):
+    tables = Phenotypes(bids, VISITS)
+    with pytest.raises(DataError, match="Write mood:total or sleep:total"):
+        tables.numbers("total", VISITS)
+    np.testing.assert_array_equal(tables.numbers("sleep:total", VISITS), [4, 4, np.nan, 5])
+
+
+def test_a_visit_without_a_session_takes_only_what_all_sessions_agree_on(bids):
+    visits = [Visit("01")]
+    tables = Phenotypes(bids, visits)
+    assert tables.numbers("age", visits).tolist() == [20]
+    assert tables.numbers("mood:total", visits).tolist() == [1]
+    with pytest.raises(DataError, match="another score in each session"):
+        tables.numbers("score", visits)
+
+
+def test_a_broken_side_table_is_named_and_stops_nothing(bids, caplog):
+    tables = Phenotypes(bids, VISITS)
+    assert "broken.tsv has no column named participant_id" in caplog.text
+    with pytest.raises(DataError, match=r"looked in sessions, participants, mood, sleep.*'score'"):
+        tables.source("scores")
