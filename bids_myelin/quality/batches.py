@@ -72,6 +72,6 @@ def odd_levels(factors: pd.DataFrame, maps: MapQa) -> Floats:
     batches = level.groupby([factors["site"], factors["Manufacturer"]])
     usual = batches.transform("median").where(batches.transform("size") >= 3, level.median())
     offset = (level - usual).to_numpy()
-    least = np.log(_LEAST_ODD_LEVEL) if maps.is_ratio else 1e-9
+    least = np.log(_LEAST_ODD_LEVEL) if maps.is_ratio else median(maps.spread)
     is_odd = far_above(np.abs(offset)) & (np.abs(offset) > least)
     return np.where(is_odd, np.exp(offset) if maps.is_ratio else offset, np.nan)
