@@ -49,7 +49,7 @@ def describe(parser: argparse.ArgumentParser) -> dict[str, Any]:
         "command-line": " ".join([parser.prog, *(entry["value-key"] for entry in inputs)]),
         "inputs": inputs,
         "output-files": [
-            {"id": "derivatives", "name": "BIDS derivatives", "path-template": "[OUTPUT_DIR]"}
+            {"id": "results", "name": "BIDS derivatives", "path-template": "[OUTPUT_DIR]"}
         ],
         "error-codes": [
             {"code": code, "description": text} for code, text in sorted(exit_codes.items())

@@ -25,6 +25,7 @@ def read_reference_map(path: Path, parcels: Sequence[str], atlas: Atlas) -> Floa
         means, _ = parcel_means(read_dense(path), atlas, template_areas())
     else:
         table = read_table(path, header_has=["name"])
+        table = table.take([name != "" for name in table.text("name")])
         names, means = table.text("name"), table.numbers("mean")
         if len(set(names)) < len(names):
             twice = next(name for name in names if names.count(name) > 1)

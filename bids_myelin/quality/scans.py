@@ -119,12 +119,11 @@ def _matched_peers(
     if is_own.any():
         shortfall += f"; {is_own.sum()} more are this study's own"
     one_off = agreement[(~agreement).sum(axis=1) == 1]
-    for criterion, agrees in one_off.items():
-        if not agrees.all():
-            shortfall += f"; {(~agrees).sum()} differ only in {criterion}"
-            if criterion == "MRIQC version":
-                versions = offered.loc[agrees.index[~agrees], "mriqc_version"].unique()
-                shortfall += f" ({listing(versions, 3)}), between which the metrics shift"
+    for criterion, count in (~one_off).sum().items():
+        shortfall += f"; {count} differ only in {criterion}" if count else ""
+    if len(offered) and not agreement["MRIQC version"].any():
+        versions = listing(sorted(set(offered["mriqc_version"])), 4)
+        shortfall += f"; all are from MRIQC {versions}, and the metrics shift between versions"
     return None, shortfall
 
 

@@ -67,7 +67,7 @@ def test_t2w_cjv_excludes_only_where_a_large_reference_shows_it_to_be_steady():
 @pytest.mark.parametrize(
     ("change", "criterion"),
     [
-        ({"version": "0.15.1"}, "MRIQC version (0.15.1)"),
+        ({"version": "0.15.1"}, "MRIQC version; all are from MRIQC 0.15.1"),
         ({"meta": {"RepetitionTime": 2.3}}, "TR"),
         ({"meta": {"EchoTime": 0.003}}, "TE"),
         ({"meta": {"Manufacturer": "Philips"}}, "manufacturer"),
