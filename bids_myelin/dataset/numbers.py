@@ -31,8 +31,12 @@ def looks_numeric(cells: Iterable[str]) -> bool:
     return 2 * sum(votes) >= len(votes)
 
 
-def plain_numbers(cells: NDArray) -> NDArray[np.float64] | None:
-    """Convert cells at once if all are empty or finite numbers with a decimal point."""
+def plain_numbers(cells: NDArray, marks: frozenset[str]) -> NDArray[np.float64] | None:
+    """Convert cells at once if all are empty or finite numbers with the table's decimal mark."""
+    if "." not in marks and (np.strings.find(cells, ".") >= 0).any():
+        return None
+    if "," in marks:
+        cells = np.strings.replace(cells, ",", ".")
     filled = cells != ""
     values = np.full(cells.shape, np.nan)
     try:

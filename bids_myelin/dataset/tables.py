@@ -160,10 +160,9 @@ class Table:
 
     def _parse(self, column: str) -> NDArray[np.float64]:
         cells = self._cells(column)
-        if "." in self.decimal_marks:
-            values = numbers.plain_numbers(cells)
-            if values is not None:
-                return values
+        values = numbers.plain_numbers(cells, self.decimal_marks)
+        if values is not None:
+            return values
         values = np.empty(len(cells))
         for row, cell in enumerate(cells.tolist()):
             try:

@@ -34,7 +34,7 @@ def write_results(folder: Path, inputs: Inputs, results: Sequence[Result]) -> No
     names = _folder_names([result.name for result in results])
     for name, result in zip(names, results, strict=True):
         _write_result(folder / name, inputs, result, shared)
-    rows = [
+    rows: list[dict[str, Any]] = [
         {"name": result.name, "folder": name, "target": result.target}
         | {key: result.summary.get(key) for key in ("n_people", "scores", "p_value", "p_corrected")}
         for name, result in zip(names, results, strict=True)

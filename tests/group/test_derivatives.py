@@ -1,0 +1,73 @@
+"""The group level on the participant level's own results."""
+
+import json
+import shutil
+
+import nibabel as nib
+import numpy as np
+import pytest
+
+from bids_myelin.cli.main import main
+from bids_myelin.demo.study import simulate_study
+from bids_myelin.surface.atlas import glasser
+from bids_myelin.surface.cifti import read_dense
+
+QUICK = ("--permutations", 0, "--repeats", 1, "--folds", 3, "--no-learning-curve")
+
+
+@pytest.fixture(scope="module")
+def simulated(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("simulated")
+    study = simulate_study(
+        folder, n_per_group=9, side="left", effect_sd=5, maps=("raw", "smoothedbc")
+    )
+    words = [study.bids_dir, folder / "out", "participant", "--derivatives", f"hcp={study.hcp_dir}"]
+    assert main([*map(str, words), "--nprocs", "1"]) == 0
+    return study, folder / "out"
+
+
+@pytest.fixture
+def study(simulated, tmp_path):
+    shutil.copytree(simulated[1], tmp_path / "out")
+    return simulated[0]
+
+
+def refusal(study, tmp_path, capsys, *options):
+    words = [study.bids_dir, tmp_path / "out", "group", "--name", "refused", *options]
+    assert main([str(word) for word in words]) == 65
+    return capsys.readouterr().err
+
+
+def test_a_planted_effect_is_found_and_painted_on_its_own_side(study, run_group):
+    results = run_group(study.bids_dir, *QUICK, "--parcel-qa", "none")
+    assert results.summary["features"]["map_kind"]["map"] == "smoothedbc"
+    assert results.summary["scores"]["auc"] > 0.9
+    table = results.table("features").set_index("name")
+    assert set(table["pattern"].nsmallest(5).index) == set(study.planted)
+    image = nib.load(results.folder / "features.dscalar.nii")
+    names = list(image.header.get_axis(0).name)
+    assert {"selection_frequency", "pattern"} <= set(names)
+    assert (
+        "LEFT" in image.header.get_axis(1).name[np.nanargmin(image.dataobj[names.index("pattern")])]
+    )
+    painted = glasser().paint(table.index, table[names[0]])
+    np.testing.assert_allclose(read_dense(results.folder / "features.dscalar.nii"), painted, 1e-6)
+
+
+def test_a_model_takes_its_own_map_and_refuses_another(study, run_group, tmp_path, capsys):
+    model = run_group(study.bids_dir, *QUICK, "--map", "raw").folder / "model.json"
+    applied = run_group(study.bids_dir, "--apply-model", model, name="applied")
+    assert applied.summary["settings"]["map"] == "raw"
+    message = refusal(study, tmp_path, capsys, "--apply-model", model, "--map", "smoothedbc")
+    assert "Map is 'smoothedbc' against 'raw'" in message
+
+
+def test_unlike_maps_are_refused_and_a_lacking_one_is_named(study, run_group, tmp_path, capsys):
+    (sidecar,) = (tmp_path / "out").glob("sub-004/anat/*seg-Glasser_desc-smoothedbc_myelinw.json")
+    sidecar.write_text(json.dumps(json.loads(sidecar.read_text()) | {"Engine": "builtin"}))
+    assert "Unlike maps cannot be pooled" in refusal(study, tmp_path, capsys)
+    sidecar.with_suffix(".tsv").unlink()
+    left_out = run_group(study.bids_dir, *QUICK).table("left_out")
+    assert left_out[["participant_id", "reason", "class"]].to_numpy().tolist() == [
+        ["sub-004", "no parcel values of this map", "patient"]
+    ]

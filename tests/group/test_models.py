@@ -1,0 +1,108 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+DESIGN = ("--covariates", "sex", "--confounds", "age", "--site", "site")
+
+
+@pytest.fixture
+def model(study):
+    return study.run(*DESIGN).folder / "model.json"
+
+
+def apply(study, model, *options, name="main"):
+    return study.run("--apply-model", model, *options, name=name, quick=False)
+
+
+def test_a_model_is_versioned_text_with_nothing_of_the_participants(model):
+    text = model.read_text()
+    assert json.loads(text)["format_version"] == 1
+    assert "sub-0" not in text
+
+    def lengths(item):
+        children = item.values() if isinstance(item, dict) else item
+        if isinstance(item, dict | list):
+            yield len(item)
+            for child in children:
+                yield from lengths(child)
+
+    assert 40 not in set(lengths(json.loads(text)))
+
+
+def test_a_model_predicts_a_new_cohort_however_its_tables_are_spelt(make_study, model):
+    new = make_study(seed=5, folder="new")
+    results = apply(new, model)
+    assert (results.summary["kind"], results.summary["n_people"]) == ("applied", 40)
+    assert results.summary["scores"]["auc"] > 0.9
+    assert not (results.folder / "model.json").exists()
+    new.parcels = new.parcels.iloc[:, ::-1].rename(columns=lambda name: name.replace("r-", "R."))
+    new.parcels["extra"] = 1.5
+    for column in ("group", "site"):
+        new.people[column] = new.people[column].str.upper()
+    respelt = apply(new, model, name="respelt")
+    assert respelt.contents()["predictions.tsv"] == results.contents()["predictions.tsv"]
+
+
+def test_one_person_without_a_diagnosis_gets_the_same_prediction(make_study, model):
+    new = make_study(seed=5, folder="new")
+    among_all = apply(new, model).table("predictions").iloc[[3]]
+    new.people, new.parcels = new.people[3:4].drop(columns="group"), new.parcels[3:4]
+    alone = apply(new, model, name="alone").table("predictions")
+    columns = ["participant_id", "predicted", "probability"]
+    pd.testing.assert_frame_equal(alone[columns], among_all[columns].reset_index(drop=True))
+
+
+def test_a_model_that_cannot_apply_is_refused(study, make_study, model):
+    def refusal(study, *options, code):
+        return study.refusal("--apply-model", model, *options, code=code, quick=False)
+
+    assert "would replace" in refusal(study, "--overwrite", code=64)
+    new = make_study(seed=5, folder="new")
+    assert "A model fixes its covariates" in refusal(new, "--covariates", "age", code=64)
+    assert "predicts from single visits" in refusal(new, "--visits", "change", code=64)
+    new.parcels = new.parcels.drop(columns="r-0")
+    assert "r-0" in refusal(new, code=65)
+    new.people = new.people.drop(columns="age")
+    assert "No table has age" in refusal(new, code=65)
+    document = json.loads(model.read_text())
+    for change, message in [
+        ({"format_version": 2}, "Upgrade bids-myelin"),
+        ({"format": "other"}, "is not a model"),
+        ({"pipeline": {}}, "is damaged"),
+    ]:
+        model.write_text(json.dumps(document | change))
+        assert message in refusal(new, code=65)
+
+
+def test_several_targets_and_models_get_a_folder_each(study):
+    study.people = study.people.rename(columns={"age": "age/years"})
+    options = ("--model", "net", "ridge", "--compare-models", "--permutations", 9)
+    results = study.run("--target", "group", "age/years", *options)
+    assert results.summary["kind"] == "comparison"
+    table = results.table("comparison").set_index("folder")
+    assert list(table.index) == ["group_net", "group_ridge", "age_years_net", "age_years_ridge"]
+    assert (table["p_corrected"] >= table["p_value"]).all()
+    assert table.loc["group_ridge", "auc"] > 0.85
+    own = study.results("main/age_years_net")
+    assert own.summary["scores"]["r2"] == pytest.approx(table.loc["age_years_net", "r2"])
+    assert (own.folder / "model.json").exists()
+
+
+def test_families_stay_whole_and_a_missing_family_is_one_of_its_own(study):
+    study.people["family"] = [f"F{index // 3}" if index < 30 else None for index in range(40)]
+    predictions = study.run("--family", "family").table("predictions")
+    joined = predictions.merge(study.people[["participant_id", "family"]], on="participant_id")
+    assert (joined.groupby("family")["fold"].nunique() == 1).all()
+    assert joined[joined["family"].isna()]["fold"].nunique() > 1
+
+
+def test_confounds_are_removed_and_subgroups_scored(study):
+    study.people["birth_order"] = study.people["age"] + np.tile([0.5, -0.5], 20)
+    plain = study.run("--target", "age", "--subgroups", "sex", "birth_order")
+    assert plain.summary["scores"]["r2"] > 0.7
+    median = study.people["birth_order"].median()
+    assert {"F", "M", f"over {median:g}"} <= set(plain.table("subgroups")["level"])
+    removed = study.run("--target", "age", "--confounds", "birth_order", name="removed")
+    assert removed.summary["scores"]["r2"] < 0.2

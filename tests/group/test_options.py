@@ -1,0 +1,81 @@
+import argparse
+from pathlib import Path
+
+import pytest
+
+from bids_myelin.cli import config, group
+from bids_myelin.cli.parser import build_parser
+from bids_myelin.errors import UsageError
+
+DOCS = Path(__file__).parents[2] / "docs"
+
+
+@pytest.fixture
+def parse(tmp_path):
+    def parse(toml, *options):
+        (tmp_path / "plan.toml").write_text(toml)
+        argv = ["bids", "out", "group", "--config", str(tmp_path / "plan.toml"), *options]
+        return config.parse_with_config(build_parser(), argv)
+
+    return parse
+
+
+def test_every_option_is_documented():
+    parser = argparse.ArgumentParser(add_help=False)
+    group.add_options(parser)
+    config.add_options(parser)
+    page = (DOCS / "group.md").read_text(encoding="utf-8")
+    rows = [line.split(" | ")[0] for line in page.splitlines() if line.startswith("| `--")]
+    documented = {word.strip("`|,") for row in rows for word in row.split()}
+    for action in parser._actions:
+        assert action.help
+        assert action.option_strings[0] in documented
+        assert all(f"`{choice}`" in page for choice in action.choices or ())
+
+
+def test_a_config_file_gives_what_the_command_line_would(parse, tmp_path):
+    args = parse(
+        """
+        features = "tables/parcels.tsv"
+        target = "group"
+        inner_folds = 5
+        no-learning-curve = true
+        overwrite = false
+        select = { group = ["UD", "HC"] }
+        derivatives = { mriqc = "qc" }
+        covariates = ["age", "sex"]
+        """
+    )
+    assert args.features == tmp_path / "tables/parcels.tsv"
+    assert args.derivatives == [f"mriqc={tmp_path / 'qc'}"]
+    assert (args.target, args.covariates) == (["group"], ["age", "sex"])
+    assert (args.inner_folds, args.learning_curve, args.overwrite) == (5, False, False)
+    assert args.select == [("group", ("UD", "HC"))]
+
+
+def test_the_command_line_replaces_a_list_of_the_file(parse):
+    args = parse('covariates = ["age", "sex"]\nnprocs = 8', "--covariates", "iq", "--n_cpus=2")
+    assert (args.covariates, args.nprocs) == (["iq"], 2)
+
+
+@pytest.mark.parametrize(
+    ("toml", "message"),
+    [
+        ("permutation = 5", "Did you mean 'permutations'"),
+        ("folds = 1", "plan.toml: argument --folds"),
+        ("cv = 'bootstrap'", "invalid choice"),
+        ("overwrite = 'no'", "Write true or false"),
+        ("target = group", "is not UTF-8 TOML"),
+    ],
+)
+def test_a_bad_config_file_is_refused(parse, toml, message):
+    with pytest.raises(UsageError, match=message):
+        parse(toml)
+
+
+def test_settings_from_a_file_reach_the_analysis(study):
+    study.save()
+    (study.root / "plan.toml").write_text("target = 'age'\nmodel = 'ridge'\nseed = 7\n")
+    summary = study.run("--config", study.root / "plan.toml").summary
+    assert (summary["settings"]["models"], summary["settings"]["seed"]) == (["ridge"], 7)
+    assert summary["scores"]["r2"] > 0.6

@@ -1,0 +1,200 @@
+"""Whichever way the pieces run, the results are the same, and none is ever lost."""
+
+import errno
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pytest
+from filelock import FileLock
+from hypothesis import given
+from hypothesis import strategies as st
+
+from bids_myelin.group import outputs
+from bids_myelin.group.pieces import PieceStore
+from bids_myelin.predict.analysis import Analysis
+
+WORK = ("--permutations", 60, "--site", "site", "--confounds", "sex")
+SMALL_PIECES = 200_000
+LONG = ("--permutations", 20_000, "--nprocs", 2)
+
+needs_posix = pytest.mark.skipif(sys.platform != "linux", reason="sends signals and reads /proc")
+
+
+def pieces(study):
+    return sorted((study.root / "out/group").glob(".main.pieces/*/[!.]*.npz"))
+
+
+def start(study, *options):
+    study.save()
+    program = f"""if True:
+        import bids_myelin.cli.main, bids_myelin.predict.analysis
+        bids_myelin.predict.analysis.PIECE_SIZE = {SMALL_PIECES}
+        raise SystemExit(bids_myelin.cli.main.main())
+    """
+    command = [sys.executable, "-c", program, *study.command(*options)]
+    return subprocess.Popen(command, stderr=subprocess.PIPE, text=True, start_new_session=True)
+
+
+def wait_until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+@pytest.fixture(autouse=True)
+def small_pieces(monkeypatch):
+    monkeypatch.setattr("bids_myelin.predict.analysis.PIECE_SIZE", SMALL_PIECES)
+
+
+@pytest.fixture
+def expected(study):
+    contents = study.run(*WORK).contents()
+    shutil.rmtree(study.root / "out")
+    return contents
+
+
+@pytest.fixture
+def pieces_run(monkeypatch):
+    keys, run = [], Analysis.run
+    monkeypatch.setattr(Analysis, "run", lambda self, p: keys.append(p.key) or run(self, p))
+    return keys
+
+
+def test_any_number_of_cores_gives_the_same_files(study, expected):
+    with start(study, *WORK, "--nprocs", 3) as process:
+        assert "models on 3 cores" in process.communicate()[1]
+    assert study.results().contents() == expected
+    assert not pieces(study)
+
+
+def test_shards_share_the_work_and_the_last_run_only_writes(study, expected, pieces_run):
+    for index in (2, 1, 3):
+        results = study.run(*WORK, "--shard", f"{index}/3")
+    assert not results.folder.exists()
+    assert sorted(pieces_run) == [path.stem for path in pieces(study)]
+    pieces_run.clear()
+    assert study.run(*WORK).contents() == expected
+    assert not pieces_run
+
+
+def test_a_missing_or_damaged_piece_is_done_again(study, expected, pieces_run):
+    study.run(*WORK, "--shard", "1/1")
+    gone, cut, *_ = pieces(study)
+    gone.unlink()
+    cut.write_bytes(cut.read_bytes()[:-40])
+    pieces_run.clear()
+    assert study.run(*WORK).contents() == expected
+    assert sorted(pieces_run) == [gone.stem, cut.stem]
+    assert f"{cut.name} is damaged" in study.log
+
+
+@given(st.integers(0, 10**6), st.integers(1, 255))
+def test_no_flipped_byte_alters_a_piece_unnoticed(tmp_path_factory, position, mask):
+    store = PieceStore(tmp_path_factory.mktemp("pieces"), "inputs")
+    arrays = {"a": np.arange(3.0), "b": np.ones(2, dtype=bool)}
+    store.save("piece", arrays)
+    content = bytearray((store.folder / "piece.npz").read_bytes())
+    content[position % len(content)] ^= mask
+    (store.folder / "piece.npz").write_bytes(content)
+    if store.is_done("piece"):
+        np.testing.assert_equal(store["piece"], arrays)
+
+
+@pytest.mark.parametrize("change", ["a value", "a label", "the seed"])
+def test_changed_inputs_void_the_pieces(study, pieces_run, change):
+    study.run(*WORK, "--shard", "1/1")
+    n_pieces = len(pieces_run)
+    if change == "a value":
+        study.parcels.loc[3, "r-9"] += 1e-4
+    if change == "a label":
+        study.people.loc[[0, 1], "group"] = ["case", "control"]
+    study.run(*WORK, "--seed", 1 if change == "the seed" else 2021)
+    assert len(pieces_run) == 2 * n_pieces
+
+
+@needs_posix
+def test_a_run_killed_outright_resumes_and_leaves_no_worker(study, expected):
+    with start(study, *WORK, "--nprocs", 2) as process:
+        wait_until(lambda: len(pieces(study)) >= 2)
+        process.kill()
+        # Workers share the pipe, so it closes only once they are all gone.
+        process.communicate(timeout=20)
+    assert study.run(*WORK).contents() == expected
+
+
+@needs_posix
+def test_ctrl_c_stops_at_once_and_keeps_the_earlier_result(study):
+    earlier = study.run().contents()
+    with start(study, *LONG, "--overwrite") as process:
+        wait_until(lambda: len(pieces(study)) >= 3)
+        os.killpg(process.pid, signal.SIGINT)
+        log = process.communicate(timeout=20)[1]
+    assert process.returncode == 130
+    assert log.endswith("Interrupted.\n")
+    assert "Traceback" not in log
+    assert study.results().contents() == earlier
+
+
+def test_a_full_disk_loses_neither_the_earlier_result_nor_the_pieces(study, monkeypatch):
+    def fail(*_):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    earlier = study.run().contents()
+    monkeypatch.setattr(outputs, "write_json", fail)
+    assert "No space left" in study.refusal("--seed", 1, "--overwrite", code=74)
+    assert study.results().contents() == earlier
+    assert pieces(study)
+    assert not (study.root / "out/group/.main.partial").exists()
+
+
+def test_a_kill_between_the_two_renames_is_undone(study):
+    results = study.run()
+    earlier = results.contents()
+    results.folder.rename(results.folder.with_name(".main.previous"))
+    assert "other settings" in study.refusal("--seed", 1, code=73)
+    assert results.contents() == earlier
+
+
+def test_other_settings_replace_a_result_only_when_asked_and_spare_the_users_files(study):
+    results = study.run("--permutations", 3)
+    (results.folder / "notes.txt").write_text("mine")
+    assert "permutations was 3 and is now 0" in study.refusal(code=73)
+    assert study.run("--permutations", 3, "--nprocs", 1).summary["p_value"] == 0.25
+    assert study.run("--overwrite").summary["p_value"] is None
+    assert not (results.folder / "null_scores.tsv").exists()
+    assert (results.folder / "notes.txt").read_text() == "mine"
+
+
+def test_a_second_run_on_one_name_is_refused(study):
+    study.run(name="other")
+    with FileLock(study.root / "out/group/.main.lock"):
+        assert "Another run is writing" in study.refusal(code=73)
+
+
+@needs_posix
+def test_a_dask_cluster_that_loses_a_worker_gives_the_same_files(study, expected):
+    pytest.importorskip("distributed")
+    program = """if True:
+        import sys, distributed
+        with distributed.LocalCluster(
+            n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
+        ) as cluster:
+            print(cluster.scheduler_address, cluster.workers[0].pid, flush=True)
+            sys.stdin.read()
+    """
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "-c", program], **pipes) as cluster:
+        address, worker = cluster.stdout.readline().split()
+        with start(study, *WORK, "--scheduler", address) as process:
+            wait_until(lambda: pieces(study) or process.poll() is not None)
+            os.kill(int(worker), signal.SIGKILL)
+            log = process.communicate(timeout=120)[1]
+    assert process.returncode == 0, log
+    assert f"models on {address}" in log
+    assert study.results().contents() == expected

@@ -1,0 +1,71 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+
+def with_two_visits(study, labels=("ses-2", "ses-10")):
+    """Leave the groups alike at first; the later visit adds the study's differences."""
+    rng = np.random.default_rng(1)
+    first = study.parcels.set_index("participant_id")
+    effect = first - 1.5
+    first = first * 0 + rng.normal(1.5, 0.3, first.shape).round(5)
+    visits = [first.assign(session_id=labels[0]), (first + effect).assign(session_id=labels[1])]
+    study.parcels = pd.concat(visits).reset_index()
+    return study
+
+
+def test_several_visits_need_a_choice(study):
+    assert "Choose with --visits" in with_two_visits(study).refusal(code=64)
+
+
+@pytest.mark.parametrize(
+    ("options", "session"),
+    [("--visits first", "ses-2"), ("--visits last", "ses-10"), ("--session-label 02", "ses-2")],
+)
+def test_one_visit_each(study, options, session):
+    cohort = with_two_visits(study).run(*options.split()).table("cohort")
+    assert cohort["session_id"].tolist() == [session] * 40
+
+
+def test_all_visits_count_people_and_keep_them_whole(study):
+    results = with_two_visits(study).run("--visits", "all")
+    predictions = results.table("predictions")
+    assert (results.summary["n_people"], len(predictions)) == (40, 80)
+    assert (predictions.groupby("participant_id")["fold"].nunique() == 1).all()
+
+
+def test_the_change_shows_what_no_single_visit_does(study):
+    study = with_two_visits(study)
+    study.parcels = study.parcels[1:]
+    results = study.run("--visits", "change")
+    assert results.summary["scores"]["auc"] > 0.9
+    assert results.table("features").set_index("name").loc["r-0", "pattern"] > 0
+    assert results.table("left_out")["reason"].tolist() == ["one visit gives no change"]
+    assert set(results.table("cohort")["baseline_session_id"]) == {"ses-2"}
+    assert study.run("--visits", "last", name="last").summary["scores"]["auc"] < 0.8
+
+
+def test_a_score_that_moves_is_predicted_as_its_change(study):
+    study = with_two_visits(study)
+    scores = study.parcels[["participant_id", "session_id"]]
+    scores = scores.assign(mood=[*range(40), *(np.arange(40) + study.people["age"])])
+    (study.root / "bids/phenotype").mkdir(parents=True)
+    scores.to_csv(study.root / "bids/phenotype/mood.tsv", sep="\t", index=False)
+    results = study.run("--visits", "change", "--target", "mood")
+    np.testing.assert_allclose(results.table("cohort")["mood"], study.people["age"])
+    assert results.summary["scores"]["r2"] > 0.7
+    assert "the target is its change" in study.log
+
+
+def test_named_sessions_are_never_ordered_by_letter(study):
+    study = with_two_visits(study, ("ses-pre", "ses-post"))
+    assert "needs the order of" in study.refusal("--visits", "first", code=64)
+    listed = study.run("--visits", "first", "--session-label", "pre", "post")
+    assert set(listed.table("cohort")["session_id"]) == {"ses-pre"}
+    for person in study.people["participant_id"]:
+        (study.root / "bids" / person).mkdir()
+        (study.root / "bids" / person / f"{person}_sessions.tsv").write_text(
+            "session_id\tacq_time\nses-post\t2021-03-01T09:00:00\nses-pre\t2020-11-05T10:30:00\n"
+        )
+    dated = study.run("--visits", "first", name="dated")
+    assert set(dated.table("cohort")["session_id"]) == {"ses-pre"}
