@@ -14,7 +14,7 @@ from bids_myelin.dataset.tables import write_table
 from bids_myelin.group.folder import SUMMARY, SUMMARY_VERSION
 from bids_myelin.group.inputs import Inputs
 from bids_myelin.group.model_file import model_document
-from bids_myelin.predict.results import Result
+from bids_myelin.predict.result import Result
 from bids_myelin.surface.atlas import Atlas
 from bids_myelin.surface.cifti import write_dscalar
 

@@ -20,7 +20,7 @@ from bids_myelin.group.settings import MAX_MODELS, GroupSettings
 from bids_myelin.predict.analysis import Analysis
 from bids_myelin.predict.apply import apply_model
 from bids_myelin.predict.parcel_qa import parcel_qa_table
-from bids_myelin.predict.results import Result
+from bids_myelin.predict.result import Result
 from bids_myelin.quality.settings import QualitySettings
 from bids_myelin.settings import RunSettings
 
