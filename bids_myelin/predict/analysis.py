@@ -1,0 +1,232 @@
+"""An analysis as independent pieces of work, and the results that they add up to."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from bids_myelin.errors import DataError, UsageError
+from bids_myelin.predict import checks, notes
+from bids_myelin.predict.arm import Arm
+from bids_myelin.predict.assembly import build_result
+from bids_myelin.predict.comparison import compare
+from bids_myelin.predict.crossval import (
+    CURVE_STEPS,
+    cross_validate,
+    fit_best,
+    predict_held_out,
+    thin,
+    usable_folds,
+)
+from bids_myelin.predict.design import Design
+from bids_myelin.predict.importance import describe_model
+from bids_myelin.predict.models import model_name
+from bids_myelin.predict.predictions import Predictions
+from bids_myelin.predict.protocol import permute_in_fold
+from bids_myelin.predict.result import Result
+from bids_myelin.predict.settings import PredictSettings
+from bids_myelin.predict.splits import Folds, outer_folds
+from bids_myelin.predict.study import Study
+from bids_myelin.predict.tables import Arrays
+
+# Each use of chance has its own stream, so that no result depends on what ran before it.
+FOLDS, FITS, SHUFFLES, PERMUTED_FITS, FINAL_FIT = range(5)
+# Values (rows x predictors x models) that the default model gets through in about a second.
+PIECE_SIZE = 40_000_000
+SLOWER = {"net-lda": 1, "net": 1, "cpm": 1, "ridge": 4}
+
+
+class Piece(NamedTuple):
+    """A range of folds or shuffles. `kind` is observed, null, a baseline, or a curve step."""
+
+    arm: int
+    kind: str
+    start: int
+    stop: int
+    n_models: int
+
+    @property
+    def key(self) -> str:
+        return f"{self.arm}-{self.kind}-{self.start}"
+
+
+class Analysis:
+    """Nested cross-validation of a study, with its permutation test.
+
+    Creating one checks the design. Then `run` every one of `pieces`, anywhere and in any order,
+    and give the arrays to `finish`. `analyze` does all three in this process.
+
+    Attributes
+    ----------
+    settings
+        With every default filled in.
+    notes
+        What the user should be told.
+    """
+
+    def __init__(self, study: Study, settings: PredictSettings | None = None):
+        if not study.targets:
+            raise UsageError("There is nothing to predict. Give a target.")
+        self.notes = []
+        known = np.any([target.known for target in study.targets], axis=0)
+        study = replace(study, targets=tuple(map(checks.usable_target, study.targets)))
+        if not known.all():
+            self.notes.append(f"Left out for want of a target: {notes.few(study.person[~known])}.")
+            study = study.take(known)
+        self.study, self._design = study, Design.of(study)
+        self.settings = checks.resolve(study, self._design, settings or PredictSettings())
+        self.folds = self._draw_folds([each.values for each in study.targets], self._rng(FOLDS))
+        self.arms = list(self._make_arms())
+        self.notes += notes.study_notes(study, self.arms[0].parcel_qa)
+        for arm in {arm.target_number: arm for arm in self.arms}.values():
+            checks.check_folds(self._design, study.targets[arm.target_number], self.folds)
+            if self.settings.permutations and not self.settings.protocol:
+                _check_shuffles(arm)
+            self.notes += notes.arm_notes(arm, self.folds)
+        self.pieces = [piece for arm in range(len(self.arms)) for piece in self._cut(arm)]
+
+    @property
+    def n_models(self) -> int:
+        """How many tuned models the pieces fit."""
+        return sum(piece.n_models for piece in self.pieces)
+
+    def run(self, piece: Piece) -> Arrays:
+        """Do one piece. The result depends on the study, the settings and the piece alone."""
+        arm, numbers = self.arms[piece.arm], range(piece.start, piece.stop)
+        if piece.kind != "null":
+            parts = list(self._fit_folds(arm, piece.kind, numbers))
+        elif self.settings.protocol:
+            parts = list(self._permute_in_folds(arm, numbers))
+        else:
+            parts = [self._shuffle(arm, number) for number in numbers]
+        return _merge(parts)
+
+    def finish(self, done: Mapping[str, Arrays]) -> list[Result]:
+        """Turn the arrays of all pieces, by key, into one result per target and compared model."""
+        results = []
+        for number, arm in enumerate(self.arms):
+            keys: dict[str, list[str]] = {}
+            for piece in self.pieces:
+                if piece.arm == number:
+                    keys.setdefault(piece.kind, []).append(piece.key)
+            arrays = {kind: _merge([done[key] for key in each]) for kind, each in keys.items()}
+            final = fit_best(arm.sample, arm.settings, self._rng(FINAL_FIT))
+            results.append(build_result(arm, arrays, self.folds, final, self.notes))
+        return compare(results)
+
+    def _rng(self, *stream: int) -> np.random.Generator:
+        return np.random.default_rng([self.settings.seed, *stream])
+
+    def _draw_folds(self, targets: list[np.ndarray], rng: np.random.Generator) -> Folds:
+        labels = [
+            checks.labels_of(target)._replace(y=y)
+            for target, y in zip(self.study.targets, targets, strict=True)
+        ]
+        return outer_folds(self._design, labels, self.settings, rng)
+
+    def _make_arms(self) -> Iterator[Arm]:
+        for number, target in enumerate(self.study.targets):
+            models = checks.models_for(target, self.settings)
+            if not self.settings.compare_models:
+                yield Arm(target.name, self.study, number, replace(self.settings, models=models))
+                continue
+            names = [model_name(model) for model in models]
+            for place, (name, model) in enumerate(zip(names, models, strict=True)):
+                alone = replace(self.settings, models=(model,), compare_models=False)
+                suffix = name if names.count(name) == 1 else f"{name}{place + 1}"
+                yield Arm(f"{target.name}_{suffix}", self.study, number, alone)
+
+    def _cut(self, number: int) -> Iterator[Piece]:
+        arm, n_folds = self.arms[number], len(self.folds.tests)
+        n_shuffles = self.settings.permutations or 0
+        kinds = ["observed", *arm.baselines]
+        kinds += [f"curve{step}" for step in range(1, CURVE_STEPS) if self.settings.learning_curve]
+        work = [(kind, n_folds, 1) for kind in kinds]
+        if n_shuffles:
+            in_folds = bool(self.settings.protocol)
+            work.append(
+                ("null", n_folds, n_shuffles) if in_folds else ("null", n_shuffles, n_folds)
+            )
+        cost = sum(SLOWER.get(model_name(model), 50) for model in arm.settings.models)
+        cost *= 5 if self.settings.protocol or len(arm.settings.models) > 1 else 1
+        cost *= max(arm.sample.predictors.size, 20_000)
+        for kind, n_units, models_each in work:
+            step = max(PIECE_SIZE // (cost * models_each), 1)
+            for start in range(0, n_units, step):
+                stop = min(start + step, n_units)
+                yield Piece(number, kind, start, stop, (stop - start) * models_each)
+
+    def _fit_folds(self, arm: Arm, kind: str, numbers: range) -> Iterator[Arrays]:
+        sample = arm.baseline(kind) if kind in arm.baselines else arm.sample
+        for number, train, test in usable_folds(sample, arm.own(self.folds), numbers):
+            rng, training = self._rng(FITS, number), sample.take(train)
+            if kind.startswith("curve"):
+                training = thin(training, int(kind.removeprefix("curve")), rng)
+            pipeline = fit_best(training, arm.settings, rng)
+            output = predict_held_out(pipeline, sample.take(test), arm.settings)
+            held = Predictions.gather([test], [number], [output], [pipeline.baseline])
+            facts = {
+                "number": number,
+                "n_train": training.design.n_people,
+                "n_selected": pipeline.model.coef.any(axis=1).sum(),
+                "empty": pipeline.model.is_empty,
+                "penalty": pipeline.model.penalty,
+                "converged": pipeline.model.converged,
+                "choice": pipeline.choice,
+            }
+            described = describe_model(pipeline, training) if kind == "observed" else {}
+            yield held._asdict() | {k: np.array([v]) for k, v in facts.items()} | _sums(described)
+
+    def _permute_in_folds(self, arm: Arm, numbers: range) -> Iterator[Arrays]:
+        for number, train, test in usable_folds(arm.sample, self.folds.tests, numbers):
+            rng = self._rng(PERMUTED_FITS, number)
+            yield _sums(permute_in_fold(arm.sample, train, test, arm.settings, rng))
+
+    def _shuffle(self, arm: Arm, number: int) -> Arrays:
+        """Rerun the analysis on shuffled labels, from the drawing of folds on."""
+        rng = self._rng(SHUFFLES, number)
+        source = arm.shuffler.draw(rng)
+        sample = arm.sample.relabel(source)
+        targets = [target.values.copy() for target in self.study.targets]
+        targets[arm.target_number][arm.known] = sample.y
+        held = cross_validate(sample, arm.own(self._draw_folds(targets, rng)), arm.settings, rng)
+        score = arm.scorer._replace(sample=sample).main_score(held)
+        return {"score": np.array([score]), "parcels": arm.parcel_test.statistic(source)[None]}
+
+
+def analyze(study: Study, settings: PredictSettings | None = None) -> list[Result]:
+    """Run a whole analysis in this process. There is one result per target and compared model.
+
+    >>> from bids_myelin.predict import Variable
+    >>> X = np.random.default_rng(0).normal(size=(60, 20))
+    >>> study = Study(X=X, targets=(Variable.categorical("group", X[:, 3] > 0),))
+    >>> [result] = analyze(study, PredictSettings(permutations=19, repeats=1))
+    >>> result.summary["p_value"]
+    0.05
+    """
+    analysis = Analysis(study, settings)
+    return analysis.finish({piece.key: analysis.run(piece) for piece in analysis.pieces})
+
+
+def _check_shuffles(arm: Arm) -> None:
+    if not notes.movable_share(arm):
+        raise DataError(
+            f"No shuffle can change {arm.target.name}: the sites, confounds and covariates decide "
+            "it, or no two families are alike. Leave out the variable that decides it, or use "
+            "--permutations 0 for scores without a test."
+        )
+
+
+def _sums(arrays: Arrays) -> Arrays:
+    """Mark arrays as ones that add up over models."""
+    return {f"sum_{name}": values for name, values in arrays.items()}
+
+
+def _merge(parts: list[Arrays]) -> Arrays:
+    parts = [part for part in parts if part]
+    merged = {}
+    for name in parts[0] if parts else ():
+        each = [part[name] for part in parts]
+        merged[name] = np.sum(each, axis=0) if name.startswith("sum_") else np.concatenate(each)
+    return merged

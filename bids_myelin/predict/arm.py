@@ -1,0 +1,71 @@
+"""One target with one model, or with one set of models to choose from."""
+
+from functools import cached_property
+
+import numpy as np
+
+from bids_myelin.errors import DataError
+from bids_myelin.predict.importance import ParcelTest
+from bids_myelin.predict.parcel_qa import KEPT, screen
+from bids_myelin.predict.sample import Sample, build_sample
+from bids_myelin.predict.scores import Scorer
+from bids_myelin.predict.settings import PredictSettings
+from bids_myelin.predict.shuffles import Shuffler
+from bids_myelin.predict.splits import Folds
+from bids_myelin.predict.study import Study
+
+BASELINES = ("confounds-only", "myelin-only", "combined")
+
+
+class Arm:
+    """The part of a study that has one of its targets, ready to fit, shuffle and score."""
+
+    def __init__(self, name: str, whole: Study, target_number: int, settings: PredictSettings):
+        self.name, self.target_number, self.settings = name, target_number, settings
+        self.known = whole.targets[target_number].known
+        self.study = whole if self.known.all() else whole.take(self.known)
+        self.target = self.study.targets[target_number]
+        self.parcel_qa = settings.protocol or settings.parcel_qa
+        kept = screen(self.study.X, whole.X.shape[1], self.parcel_qa).verdict == KEPT
+        if not kept.any():
+            raise DataError("Every feature is constant or mostly missing. Check the feature table.")
+        self.sample = build_sample(
+            self.study,
+            self.target,
+            parcels=kept.nonzero()[0] if settings.protocol else None,
+            site_reference=settings.site_reference,
+        )
+        self.scorer = Scorer(self.sample, settings.balance, pooled=settings.cv == "loo")
+
+    @cached_property
+    def shuffler(self) -> Shuffler:
+        background = (*self.study.confounds, *self.study.covariates)
+        return Shuffler(self.sample.design, self.target, background)
+
+    @cached_property
+    def parcel_test(self) -> ParcelTest:
+        background, stratum = self.study.background, self.shuffler.stratum
+        return ParcelTest(self.sample, self.settings, self.target, background, stratum)
+
+    @property
+    def baselines(self) -> tuple[str, ...]:
+        """The models that the analysis is set beside."""
+        return BASELINES if self.study.background and not self.settings.protocol else ()
+
+    def baseline(self, kind: str) -> Sample:
+        """Give a baseline's rows. Nothing is removed from its predictors."""
+        return build_sample(
+            self.study,
+            self.target,
+            covariates=() if kind == "myelin-only" else self.study.background,
+            confounds=(),
+            sites=(),
+            parcels=np.arange(0) if kind == "confounds-only" else None,
+        )
+
+    def own(self, folds: Folds) -> list[np.ndarray]:
+        """Number the held-out rows of the whole study's folds as this arm's rows."""
+        if self.known.all():
+            return folds.tests
+        place = self.known.cumsum() - 1
+        return [place[test[self.known[test]]] for test in folds.tests]

@@ -1,0 +1,179 @@
+"""Settle the defaults that depend on a study, and refuse what cannot give a valid answer."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from bids_myelin.errors import DataError, UsageError
+from bids_myelin.predict.design import Design, rows_by_code
+from bids_myelin.predict.models import model_name
+from bids_myelin.predict.nuisance import FEWEST_PER_LEVEL
+from bids_myelin.predict.settings import AS_PUBLISHED, PredictSettings
+from bids_myelin.predict.splits import FAMILIES_PER_CLASS, Folds, Labels, families_per_class
+from bids_myelin.predict.study import Study, Variable
+
+MOST_PAIRS = 250_000
+MOST_CLASSES = 20
+
+
+def usable_target(target: Variable) -> Variable:
+    """Check that a target varies, and drop the levels that nobody has."""
+    values = np.unique(target.values[target.known])
+    if len(values) < 2:
+        held = [target.levels[int(each)] if target.levels else f"{each:g}" for each in values]
+        found = f"only the value {held[0]}" if held else "no value"
+        raise DataError(
+            f"{target.name} has {found} among these people. Choose a target that varies."
+        )
+    if not target.levels:
+        return target
+    if len(values) > MOST_CLASSES:
+        raise DataError(
+            f"{target.name} has {len(values)} classes, and the limit is {MOST_CLASSES}. "
+            "Merge classes, or give the target as numbers."
+        )
+    present = [target.levels[int(code)] for code in values]
+    return Variable.categorical(target.name, target.labels(), present)
+
+
+def models_for(target: Variable, settings: PredictSettings) -> tuple:
+    """Give the models asked for, or the default for this kind of target."""
+    if not target.levels and "net-lda" in settings.models:
+        raise UsageError(
+            f"net-lda predicts classes, but {target.name} is a number. Use --model net."
+        )
+    names = [model for model in settings.models if isinstance(model, str)]
+    if len(set(names)) < len(names):
+        raise UsageError(
+            f"--model got {' '.join(map(model_name, settings.models))}. Name each once."
+        )
+    return settings.models or ("net-lda" if target.levels else "net",)
+
+
+def resolve(study: Study, design: Design, settings: PredictSettings) -> PredictSettings:
+    """Check a study against the settings, and fill in every default."""
+    for target in study.targets:
+        check_target(study, design, target, settings)
+    if settings.target_transform != "none" and all(each.levels for each in study.targets):
+        raise UsageError("--target-transform is for a continuous target. Leave it out.")
+    if settings.protocol:
+        _check_protocol(study, design)
+        permutations = 100 if settings.permutations is None else settings.permutations
+        settings = replace(settings, permutations=permutations, **AS_PUBLISHED)
+    cv, folds = settings.cv or "kfold", settings.folds
+    if cv == "pairs":
+        _check_pairs(study, design)
+    if cv == "leave-site-out" and design.site.max() == 0:
+        raise UsageError("--cv leave-site-out needs two or more sites. Name a column with --site.")
+    if cv == "kfold":
+        folds = _n_folds(study, design, folds)
+    models = [models_for(target, settings) for target in study.targets]
+    alike = len({bool(target.levels) for target in study.targets}) == 1
+    return replace(
+        settings,
+        cv=cv,
+        folds=folds,
+        repeats=settings.repeats or (5 if cv in ("kfold", "split-half") else 1),
+        permutations=1000 if settings.permutations is None else settings.permutations,
+        models=models[0] if alike else settings.models,
+    )
+
+
+def check_target(study: Study, design: Design, target: Variable, settings: PredictSettings) -> None:
+    """Refuse a target that the sites or the settings make impossible to learn."""
+    y, site = target.values[target.known], design.site[target.known]
+    if not any(np.ptp(y[rows]) for rows in rows_by_code(site)):
+        raise DataError(
+            f"Site alone decides {target.name}: it does not vary within any site, so no method "
+            "can tell it from the scanner. Add people so that some site has both kinds."
+        )
+    if settings.target_transform == "log" and not target.levels and y.min() <= 0:
+        raise DataError(
+            f"{target.name} goes down to {y.min():g}, which has no logarithm. "
+            "Use --target-transform yeo-johnson or rank."
+        )
+    if study.site is None and (
+        settings.harmonize == "combat"
+        or settings.site_reference
+        or settings.unseen_site == "center"
+    ):
+        raise UsageError("The options for site effects need sites. Name a column with --site.")
+    if (reference := settings.site_reference) is None:
+        return
+    if reference not in target.levels:
+        levels = ", ".join(target.levels) or "it is a number"
+        raise UsageError(
+            f"--site-reference got {reference!r}, no level of {target.name} ({levels})."
+        )
+    for name in np.unique(study.site):
+        rows = (study.site == name) & (target.labels() == reference)
+        if (count := design.take(rows).n_people) <= FEWEST_PER_LEVEL:
+            raise DataError(
+                f"Site {name} has {count} people of level {reference}, too few to estimate its "
+                "effect from. Leave out --site-reference, or that site."
+            )
+
+
+def _check_protocol(study: Study, design: Design) -> None:
+    if len(study.targets) > 1 or len(study.targets[0].levels) != 2:
+        raise UsageError("--protocol baranger2021 takes one target with two levels.")
+    if study.confounds or study.site is not None or design.n_families < len(study.X):
+        raise UsageError(
+            "--protocol baranger2021 takes one scan each of unrelated people, without --site or "
+            "--confounds. Leave out the protocol, and the default analysis allows for these."
+        )
+
+
+def _check_pairs(study: Study, design: Design) -> None:
+    target = study.targets[0]
+    if len(study.targets) > 1 or len(target.levels) != 2:
+        raise UsageError("--cv pairs takes one target with two levels. Use --cv kfold.")
+    controls, cases = (design.take(target.values == side).n_people for side in (0, 1))
+    if controls + cases > design.n_people:
+        raise DataError(
+            f"{target.name} changes between visits, so it has no pairs. Use --cv kfold."
+        )
+    if controls * cases > MOST_PAIRS:
+        raise UsageError(
+            f"{controls * cases:,} pairs pass the limit of {MOST_PAIRS:,}. Use --cv kfold."
+        )
+
+
+def _n_folds(study: Study, design: Design, asked: int | None) -> int:
+    most, scarcest = min(
+        (int(count), _class_name(target, level))
+        for target in study.targets
+        for level, count in enumerate(families_per_class(design, labels_of(target)))
+    )
+    if most <= FAMILIES_PER_CLASS or (asked or 0) > most:
+        needed = f"{asked} folds" if asked else "cross-validation"
+        fix = f"Use --folds {most}, or --cv loo" if most > FAMILIES_PER_CLASS else "Add people"
+        raise DataError(
+            f"Only {most} unrelated people have {scarcest}: too few for {needed}. {fix}."
+        )
+    return asked or min(10 if design.n_people <= 200 else 5, most)
+
+
+def check_folds(design: Design, target: Variable, folds: Folds) -> None:
+    """Refuse folds of which any leaves too little of a class to tune a model on."""
+    labels = labels_of(target)
+    spare = families_per_class(design, labels).min() - FAMILIES_PER_CLASS
+    for number, test in enumerate(folds.tests):
+        if len(test) > spare:
+            train = design.unrelated_to(test)
+            counts = families_per_class(design.take(train), labels._replace(y=labels.y[train]))
+            if counts.min() < FAMILIES_PER_CLASS:
+                raise DataError(
+                    f"Fold {number % folds.per_repeat + 1} leaves {counts.min()} unrelated people "
+                    f"with {_class_name(target, int(counts.argmin()))} to train on, and tuning "
+                    f"needs {FAMILIES_PER_CLASS}. Use more folds, another --cv, or more people."
+                )
+
+
+def labels_of(target: Variable) -> Labels:
+    """Give a target as the splitters take it."""
+    return Labels(target.values, len(target.levels))
+
+
+def _class_name(target: Variable, level: int) -> str:
+    return f"{target.name} = {target.levels[level]}" if target.levels else target.name

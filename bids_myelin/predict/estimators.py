@@ -1,0 +1,288 @@
+"""The pipeline and the splitters, for use with scikit-learn."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.model_selection import BaseCrossValidator
+from sklearn.utils import Tags
+from sklearn.utils.multiclass import check_classification_targets, type_of_target
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from bids_myelin.errors import DataError, UsageError
+from bids_myelin.predict import checks
+from bids_myelin.predict.apply import predict
+from bids_myelin.predict.crossval import fit_best
+from bids_myelin.predict.design import Design
+from bids_myelin.predict.importance import describe_model
+from bids_myelin.predict.predictions import Predictions
+from bids_myelin.predict.sample import build_sample
+from bids_myelin.predict.saved import SavedModel
+from bids_myelin.predict.settings import PredictSettings
+from bids_myelin.predict.splits import Folds, outer_folds
+from bids_myelin.predict.study import Study, Variable
+from bids_myelin.settings import DEFAULT_SEED
+
+
+class _Pipeline(BaseEstimator):
+    """Parameters other than `model` and `random_state` are those of `PredictSettings`."""
+
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        *,
+        groups: ArrayLike | None = None,
+        person: ArrayLike | None = None,
+        site: ArrayLike | None = None,
+        covariates: Any = None,
+        confounds: Any = None,
+    ) -> Self:
+        """Learn the steps, tune the model and fit it.
+
+        Parameters
+        ----------
+        X : (n_scans, n_parcels)
+            NaN is missing.
+        y : (n_scans,)
+        groups, person, site : (n_scans,), optional
+            Each scan's family, person and site. Inner folds keep families and people whole.
+        covariates, confounds : DataFrame or (n_scans, n_variables), optional
+            Columns that are not numbers are categories. Give them, and `site`, to predict too.
+        """
+        X, y = validate_data(self, X, y, ensure_all_finite="allow-nan", ensure_min_samples=2)
+        target = checks.usable_target(self._target(np.asarray(y)))
+        study = self._study(X, site, covariates, confounds)
+        study = replace(study, targets=(target,), person=person, family=groups)
+        settings = self._settings()
+        settings = replace(settings, models=checks.models_for(target, settings))
+        checks.check_target(study, Design.of(study), target, settings)
+        sample = build_sample(study, target, site_reference=settings.site_reference)
+        pipeline = fit_best(sample, settings, np.random.default_rng(settings.seed))
+        self._saved = SavedModel.of(pipeline, study, target, sample, settings)
+        described = describe_model(pipeline, sample)
+        self.model_name_ = self._saved.name
+        self.predictor_names_ = np.array(sample.layout.names, dtype=object)
+        self.kept_ = described["kept"] > 0
+        self.pattern_ = described["pattern"].T
+        if pipeline.model.estimator is None:
+            self.weights_ = described["weight"].T
+        return self
+
+    def to_dict(self) -> dict[str, Any]:
+        """Give the fitted model as plain data, which `apply_model` takes."""
+        check_is_fitted(self)
+        return self._saved.to_dict()
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def _target(self, y: np.ndarray) -> Variable:
+        raise NotImplementedError
+
+    def _settings(self) -> PredictSettings:
+        options = self.get_params(deep=False)
+        model, seed = options.pop("model"), options.pop("random_state")
+        models = tuple(model) if isinstance(model, list | tuple) else (model,)
+        return PredictSettings(models=models, seed=seed, **options)
+
+    def _study(self, X: Any, site: Any, covariates: Any, confounds: Any) -> Study:
+        return Study(
+            X=X,
+            feature_names=tuple(getattr(self, "feature_names_in_", ())),
+            site=site,
+            covariates=_variables(covariates, "covariate"),
+            confounds=_variables(confounds, "confound"),
+        )
+
+    def _predictions(self, X: ArrayLike, site: Any, covariates: Any, confounds: Any) -> Predictions:
+        check_is_fitted(self)
+        X = validate_data(self, X, ensure_all_finite="allow-nan", reset=False)
+        if self._saved.sites and site is None:
+            raise UsageError("The model was fitted with sites. Give site here too.")
+        study = self._saved.align(self._study(X, site, covariates, confounds))
+        return predict(self._saved, self._saved.encode(study), self._settings())
+
+
+class MyelinClassifier(ClassifierMixin, _Pipeline):
+    """Parcel QA, scaling, site and confound removal, and a tuned classifier.
+
+    Parameters
+    ----------
+    model
+        A built-in model's name, a scikit-learn classifier, or a list to choose from.
+    balance
+        ``none`` here, so that `predict` gives the most probable class as scikit-learn expects.
+    random_state
+        A whole number. The other parameters are those of `PredictSettings`.
+
+    Attributes
+    ----------
+    weights_, pattern_ : (1 or n_classes, n_predictors)
+        Weights per SD of each prepared predictor, and the Haufe pattern.
+    predictor_names_, kept_ : (n_predictors,)
+        The parcels and covariates, and which of them passed QA.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(60, 20))
+    >>> int(MyelinClassifier().fit(X, X[:, 3] > 0).pattern_.argmax())
+    3
+    """
+
+    def __init__(
+        self,
+        model: Any = "net-lda",
+        *,
+        l1_ratio: float = 0.5,
+        inner_folds: int = 10,
+        balance: str = "none",
+        parcel_qa: str = "rosner",
+        harmonize: str = "means",
+        site_reference: str | None = None,
+        unseen_site: str = "training",
+        random_state: int = DEFAULT_SEED,
+    ):
+        self.model = model
+        self.l1_ratio = l1_ratio
+        self.inner_folds = inner_folds
+        self.balance = balance
+        self.parcel_qa = parcel_qa
+        self.harmonize = harmonize
+        self.site_reference = site_reference
+        self.unseen_site = unseen_site
+        self.random_state = random_state
+
+    def predict(
+        self, X: ArrayLike, *, site: Any = None, covariates: Any = None, confounds: Any = None
+    ) -> np.ndarray:
+        """Give each scan's class."""
+        decided = self._predictions(X, site, covariates, confounds).decide(self.balance)
+        return self.classes_[decided]
+
+    def predict_proba(
+        self, X: ArrayLike, *, site: Any = None, covariates: Any = None, confounds: Any = None
+    ) -> np.ndarray:
+        """Give each class's probability, for classes as common as they were in training."""
+        return np.exp(self._predictions(X, site, covariates, confounds).log_probability())
+
+    def _target(self, y: np.ndarray) -> Variable:
+        check_classification_targets(y)
+        self.classes_, codes = np.unique(y, return_inverse=True)
+        if len(self.classes_) < 2:
+            raise DataError("y has only one class. Give two or more.")
+        return Variable("target", codes.astype(float), tuple(map(str, self.classes_)))
+
+
+class MyelinRegressor(RegressorMixin, _Pipeline):
+    """As `MyelinClassifier`, for a continuous target."""
+
+    def __init__(
+        self,
+        model: Any = "net",
+        *,
+        l1_ratio: float = 0.5,
+        inner_folds: int = 10,
+        target_transform: str = "none",
+        parcel_qa: str = "rosner",
+        harmonize: str = "means",
+        unseen_site: str = "training",
+        random_state: int = DEFAULT_SEED,
+    ):
+        self.model = model
+        self.l1_ratio = l1_ratio
+        self.inner_folds = inner_folds
+        self.target_transform = target_transform
+        self.parcel_qa = parcel_qa
+        self.harmonize = harmonize
+        self.unseen_site = unseen_site
+        self.random_state = random_state
+
+    def predict(
+        self, X: ArrayLike, *, site: Any = None, covariates: Any = None, confounds: Any = None
+    ) -> np.ndarray:
+        """Give each scan's predicted value, in the target's own units."""
+        return self._predictions(X, site, covariates, confounds).output[:, 0]
+
+    def _target(self, y: np.ndarray) -> Variable:
+        return Variable.numeric("target", y)
+
+
+class StudySplit(BaseCrossValidator):
+    """Validated, stratified folds that keep the families in `groups` whole.
+
+    `cv`, `folds` and `repeats` are those of `PredictSettings`, and `site` labels each row.
+
+    >>> splitter = StudySplit(folds=3, repeats=1)
+    >>> [len(test) for _, test in splitter.split(np.eye(12), [0, 1] * 6, np.arange(12) // 2)]
+    [4, 4, 4]
+    """
+
+    __metadata_request__split = {"groups": True}  # noqa: RUF012 (scikit-learn's convention)
+
+    def __init__(
+        self,
+        cv: str = "kfold",
+        *,
+        folds: int | None = None,
+        repeats: int | None = None,
+        site: ArrayLike | None = None,
+        random_state: int = DEFAULT_SEED,
+    ):
+        self.cv = cv
+        self.folds = folds
+        self.repeats = repeats
+        self.site = site
+        self.random_state = random_state
+
+    def split(
+        self, X: Any, y: Any = None, groups: Any = None
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Yield the training rows and the test rows of each fold."""
+        design, folds = self._draw(y, groups)
+        for test in folds.tests:
+            yield design.unrelated_to(test), test
+
+    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+        """Count the folds."""
+        return len(self._draw(y, groups)[1].tests)
+
+    def _draw(self, y: Any, groups: Any) -> tuple[Design, Folds]:
+        if y is None:
+            raise UsageError("Folds are balanced on the target. Give y.")
+        # Whole numbers, such as ages, are classes only if each value is common.
+        has_classes = type_of_target(y) != "continuous" and (
+            np.asarray(y).dtype.kind not in "iuf" or len(np.unique(y)) <= max(2, len(y) ** 0.5 / 2)
+        )
+        target = Variable.categorical("y", y) if has_classes else Variable.numeric("y", y)
+        targets = (checks.usable_target(target),)
+        study = Study(X=np.zeros((len(y), 1)), targets=targets, family=groups, site=self.site)
+        design = Design.of(study)
+        asked = PredictSettings(cv=self.cv, folds=self.folds, repeats=self.repeats)
+        settings, rng = (
+            checks.resolve(study, design, asked),
+            np.random.default_rng(self.random_state),
+        )
+        folds = outer_folds(design, [checks.labels_of(target)], settings, rng)
+        checks.check_folds(design, target, folds)
+        return design, folds
+
+
+def _variables(table: Any, role: str) -> tuple[Variable, ...]:
+    """Turn a DataFrame, a matrix or one column into variables."""
+    if table is None:
+        return ()
+    if hasattr(table, "columns"):
+        columns = {str(name): np.asarray(table[name]) for name in table.columns}
+    else:
+        matrix = np.asarray(table).reshape(len(table), -1)
+        columns = {f"{role}{place}": column for place, column in enumerate(matrix.T)}
+    return tuple(
+        (Variable.numeric if values.dtype.kind in "biuf" else Variable.categorical)(name, values)
+        for name, values in columns.items()
+    )

@@ -1,0 +1,105 @@
+"""What a reader must be told about a study, though it can be analysed."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from bids_myelin.predict.arm import Arm
+from bids_myelin.predict.nuisance import FEWEST_PER_LEVEL
+from bids_myelin.predict.parcel_qa import CONSTANT, MISSING, REASONS, screen
+from bids_myelin.predict.splits import Folds
+from bids_myelin.predict.study import Study, Variable
+
+SKEWED = 1.0
+N_TRIAL_SHUFFLES = 30
+
+
+def few(names: Iterable[str], limit: int = 8) -> str:
+    """Name the first few."""
+    distinct = list(dict.fromkeys(names))
+    more = f" and {len(distinct) - limit} more" if len(distinct) > limit else ""
+    return ", ".join(distinct[:limit]) + more
+
+
+def missing_notes(study: Study, parcels: np.ndarray) -> Iterator[str]:
+    """Say which values were filled in."""
+    gaps = np.isnan(study.X[:, parcels])
+    if gaps.any():
+        yield (
+            f"{gaps.sum()} parcel values are missing ({few(study.person[gaps.any(axis=1)])}). "
+            "Each takes the training mean."
+        )
+    for each in (*study.covariates, *study.confounds):
+        if not each.known.all():
+            people = few(study.person[~each.known])
+            yield f"{each.name} is missing for {people}. Each takes the training mean."
+
+
+def study_notes(study: Study, parcel_qa: str) -> Iterator[str]:
+    """Describe the parcels and background variables."""
+    found = screen(study.X, study.X.shape[1], parcel_qa)
+    for verdict in (MISSING, CONSTANT):
+        if (found.verdict == verdict).any():
+            names = np.array(study.feature_names)[found.verdict == verdict]
+            yield f"Left out as {REASONS[verdict]}: {few(names)}."
+    if found.test is None and parcel_qa != "none":
+        why = "the features have negative values" if found.signed else "there are under 10 features"
+        yield f"Rosner's test on the coefficient of variation is skipped, since {why}."
+    yield from missing_notes(study, found.verdict != MISSING)
+    for each in (*study.covariates, *study.confounds):
+        if len(np.unique(each.values[each.known])) < 2:
+            yield f"{each.name} does not vary among these people, and has no effect."
+    for each in (*study.confounds, *study.sites):
+        rare = [
+            level
+            for code, level in enumerate(each.levels)
+            if 0 < len(set(study.person[each.values == code])) < FEWEST_PER_LEVEL
+        ]
+        if rare:
+            yield (
+                f"These levels of {each.name} have under {FEWEST_PER_LEVEL} people, so their "
+                f"effect is not removed: {few(rare)}."
+            )
+
+
+def arm_notes(arm: Arm, folds: Folds) -> Iterator[str]:
+    """Describe a target, and how well the folds and shuffles suit it."""
+    target, y, design = arm.target, arm.sample.y, arm.sample.design
+    untransformed = not target.levels and arm.settings.target_transform == "none"
+    if untransformed and abs(skew := skewness(target)) > SKEWED:
+        yield (
+            f"{target.name} is skewed ({skew:.1f}), so a few people may decide the scores. "
+            "Consider --target-transform."
+        )
+    tests = [test for test in arm.own(folds) if len(test)]
+    if target.levels and not arm.scorer.pooled:
+        n_short = sum(len(set(y[test])) < len(target.levels) for test in tests)
+        if n_short:
+            yield f"{n_short} of {len(tests)} folds lack a class of {target.name}, so have no AUC."
+    if arm.settings.cv == "leave-site-out":
+        n_related = sum(len(y) - len(test) - len(design.unrelated_to(test)) for test in tests)
+        if n_related:
+            yield (
+                "Some people or families span sites. Holding one site out keeps all their scans "
+                "out of training."
+            )
+    if arm.settings.permutations and not arm.settings.protocol:
+        share = movable_share(arm)
+        if share < 0.5:
+            yield (
+                f"Shuffles can change {target.name} for only {share:.0%} of scans, given the "
+                "families, sites and background variables. The p values hold, but have little "
+                "power."
+            )
+
+
+def movable_share(arm: Arm) -> float:
+    """Estimate the share of rows whose target a shuffle can change."""
+    y, rng = arm.sample.y, np.random.default_rng(0)
+    changed = [y[arm.shuffler.draw(rng)] != y for _ in range(N_TRIAL_SHUFFLES)]
+    return float(np.any(changed, axis=0).mean())
+
+
+def skewness(target: Variable) -> float:
+    """Give the third standardised moment."""
+    return float(np.mean((target.values - target.values.mean()) ** 3) / target.values.std() ** 3)

@@ -1,0 +1,135 @@
+"""Site and confound effects, learnt from training rows and removed from any rows."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from bids_myelin.predict.combat import combat
+from bids_myelin.predict.kernels import column_moments, standardize
+from bids_myelin.predict.sample import Layout
+
+# The mean of fewer people is mostly noise, and a shared model would give their values away.
+FEWEST_PER_LEVEL = 3
+FEWEST_TO_CENTER = 10
+# Makes collinear indicators solvable, and is too small to change a fit.
+RIDGE = 1e-9
+
+
+class Regressors(NamedTuple):
+    """Centres nuisance columns. A missing value or an unfamiliar level becomes the mean."""
+
+    center: np.ndarray
+    factor: np.ndarray
+    rare: np.ndarray
+
+    @classmethod
+    def fit(cls, nuisance: np.ndarray, weights: np.ndarray, layout: Layout) -> Self:
+        rare = np.zeros(nuisance.shape[1], dtype=bool)
+        for levels in layout.factors:
+            rare[levels] = weights @ (nuisance[:, levels] == 1) < FEWEST_PER_LEVEL - 1e-9
+        nuisance = _forget(nuisance, rare, layout)
+        known = ~np.isnan(nuisance)
+        center = weights @ np.where(known, nuisance, 0) / np.maximum(weights @ known, RIDGE)
+        sd = column_moments(nuisance)[2]
+        return cls(center, 1 / np.where(sd > RIDGE * np.abs(center), sd, np.inf), rare)
+
+    def encode(self, nuisance: np.ndarray, layout: Layout) -> np.ndarray:
+        familiar = _forget(nuisance, self.rare, layout)
+        return standardize(familiar, np.arange(len(self.center)), self.center, self.factor, 0.0)
+
+
+def _forget(nuisance: np.ndarray, rare: np.ndarray, layout: Layout) -> np.ndarray:
+    """Mark rows that have a rare level as missing in that variable."""
+    if rare.any():
+        nuisance = nuisance.copy()
+        for levels in layout.factors:
+            nuisance[(nuisance[:, levels][:, rare[levels]] == 1).any(axis=1), levels] = np.nan
+    return nuisance
+
+
+def regress(regressors: np.ndarray, Y: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Give weighted least-squares intercepts (row 0) and slopes, from each column's known rows."""
+    basis = np.ones((len(Y), regressors.shape[1] + 1))
+    basis[:, 1:] = regressors
+    weighted = basis.T * weights
+    ridge = RIDGE * np.eye(len(weighted))
+    solution = np.linalg.solve(weighted @ basis + ridge, weighted @ Y)
+    gappy = np.isnan(solution[0]).nonzero()[0]
+    if gappy.size:
+        known = ~np.isnan(Y[:, gappy])
+        products = (weighted[:, None] * basis.T).reshape(-1, len(Y))
+        grams = (products @ known).T.reshape(-1, *ridge.shape) + ridge
+        sums = (weighted @ np.where(known, Y[:, gappy], 0)).T
+        solution[:, gappy] = np.linalg.solve(grams, sums[..., None])[..., 0].T
+    return solution
+
+
+class ConfoundEffects(NamedTuple):
+    """The straight-line effect of each confound on each predictor."""
+
+    regressors: Regressors
+    slopes: np.ndarray
+
+    @classmethod
+    def fit(cls, Z: np.ndarray, confounds: np.ndarray, weights: np.ndarray, layout: Layout) -> Self:
+        regressors = Regressors.fit(confounds, weights, layout)
+        return cls(regressors, regress(regressors.encode(confounds, layout), Z, weights)[1:])
+
+    def remove(self, Z: np.ndarray, confounds: np.ndarray, layout: Layout) -> np.ndarray:
+        return Z - self.regressors.encode(confounds, layout) @ self.slopes
+
+
+class SiteEffects(NamedTuple):
+    """Each site's offset from the training mean and, under ComBat, its spread.
+
+    Offsets are estimated beside the confounds, so that a site of older people is not mistaken
+    for a brighter scanner. A site that training did not see has none.
+    """
+
+    regressors: Regressors
+    expected: np.ndarray  # the intercept, then the confounds' slopes
+    offsets: np.ndarray
+    spreads: np.ndarray | None
+
+    @classmethod
+    def fit(
+        cls, Z: np.ndarray, nuisance: np.ndarray, weights: np.ndarray, layout: Layout, n_combat: int
+    ) -> Self:
+        """Estimate site effects, by ComBat for the first `n_combat` columns."""
+        regressors = Regressors.fit(nuisance, weights, layout)
+        encoded = regressors.encode(nuisance, layout)
+        solution = regress(encoded, Z, weights)
+        sites = slice(-layout.n_sites, None)
+        coded = (np.eye(layout.n_sites) - regressors.center[sites]) * regressors.factor[sites]
+        seen = ~regressors.rare[sites]
+        offsets, spreads = coded @ solution[sites] * seen[:, None], None
+        if n_combat > 1 and seen.sum() > 1:
+            residuals = (Z - solution[0] - encoded @ solution[1:])[:, :n_combat]
+            membership = (nuisance[:, sites][:, seen] == 1) * weights[:, None]
+            spreads = np.ones_like(offsets)
+            shrunk = combat(residuals, offsets[seen, :n_combat], membership)
+            offsets[seen, :n_combat], spreads[seen, :n_combat] = shrunk
+        return cls(regressors, solution[: -layout.n_sites], offsets, spreads)
+
+    def remove(self, Z: np.ndarray, nuisance: np.ndarray, layout: Layout) -> np.ndarray:
+        membership = (nuisance[:, -layout.n_sites :] == 1).astype(float)
+        Z = Z - membership @ self.offsets
+        if self.spreads is None:
+            return Z
+        expected = self._expected(nuisance, layout)
+        return expected + (Z - expected) / (1 + membership @ (self.spreads - 1))
+
+    def center_unseen(
+        self, Z: np.ndarray, nuisance: np.ndarray, site: np.ndarray, layout: Layout
+    ) -> np.ndarray:
+        """Move the mean of each large enough unseen site to the one that training leads to."""
+        seen = ~self.regressors.rare[-layout.n_sites :]
+        unseen = ~(nuisance[:, -layout.n_sites :][:, seen] == 1).any(axis=1)
+        Z, surplus = Z.copy(), Z - self._expected(nuisance, layout)
+        for code in np.flatnonzero(np.bincount(site[unseen]) >= FEWEST_TO_CENTER):
+            Z[site == code] -= np.nan_to_num(column_moments(surplus[site == code])[1])
+        return Z
+
+    def _expected(self, nuisance: np.ndarray, layout: Layout) -> np.ndarray:
+        confounds = self.regressors.encode(nuisance, layout)[:, : -layout.n_sites]
+        return self.expected[0] + confounds @ self.expected[1:]

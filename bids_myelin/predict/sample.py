@@ -1,0 +1,94 @@
+"""A study and one of its targets as the plain arrays that a model is fitted to."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from bids_myelin.predict.design import Design
+from bids_myelin.predict.study import Study, Variable, indicator_matrix
+
+
+class Layout(NamedTuple):
+    """What the columns of a sample are."""
+
+    names: tuple[str, ...]  # of the predictors: parcels, then covariates
+    n_parcels: int
+    n_classes: int  # 0 for a continuous target
+    n_sites: int  # the last columns of `nuisance`
+    factors: tuple[slice, ...]  # the columns of `nuisance` that each categorical variable takes
+    reference: int | None = None  # the one class that site effects are estimated from
+
+    @property
+    def n_outputs(self) -> int:
+        return self.n_classes or 1
+
+
+class Sample(NamedTuple):
+    """Rows to fit or predict. `y` holds numbers, or class positions as floats."""
+
+    predictors: np.ndarray
+    nuisance: np.ndarray
+    y: np.ndarray
+    weights: np.ndarray
+    design: Design
+    layout: Layout
+
+    def take(self, rows: np.ndarray) -> "Sample":
+        """Keep some rows."""
+        return Sample(
+            self.predictors.take(rows, axis=0),
+            self.nuisance.take(rows, axis=0),
+            self.y[rows],
+            self.weights[rows],
+            self.design.take(rows),
+            self.layout,
+        )
+
+    def relabel(self, source: np.ndarray) -> "Sample":
+        """Give each row the target and the covariates of the row that `source` names."""
+        predictors, first = self.predictors, self.layout.n_parcels
+        if first < predictors.shape[1]:
+            predictors = np.hstack([predictors[:, :first], predictors[source, first:]])
+        return self._replace(predictors=predictors, y=self.y[source])
+
+
+def build_sample(
+    study: Study,
+    target: Variable,
+    *,
+    covariates: Sequence[Variable] | None = None,
+    confounds: Sequence[Variable] | None = None,
+    sites: Sequence[Variable] | None = None,
+    parcels: np.ndarray | None = None,
+    site_reference: str | None = None,
+) -> Sample:
+    """Encode a study, with the roles that it declares unless others are given."""
+    covariates = study.covariates if covariates is None else covariates
+    sites = study.sites if sites is None else sites
+    nuisance = (*(study.confounds if confounds is None else confounds), *sites)
+    parcels = np.arange(study.X.shape[1]) if parcels is None else parcels
+    names, columns = [study.feature_names[j] for j in parcels], [study.X.take(parcels, axis=1)]
+    for each in covariates:
+        if len(each.levels) > 2:
+            names += [f"{each.name}={level}" for level in each.levels]
+            columns.append(each.indicators())
+        else:
+            names.append(each.name)
+            columns.append(each.values[:, None])
+    ends = np.cumsum([len(each.levels) or 1 for each in nuisance])
+    layout = Layout(
+        names=tuple(names),
+        n_parcels=len(parcels),
+        n_classes=len(target.levels),
+        n_sites=sum(len(each.levels) for each in sites),
+        factors=tuple(
+            slice(end - len(each.levels), end)
+            for each, end in zip(nuisance, ends, strict=True)
+            if each.levels
+        ),
+        reference=None if site_reference is None else target.levels.index(site_reference),
+    )
+    design = Design.of(study)
+    encoded = indicator_matrix(nuisance, len(study.X))
+    return Sample(np.hstack(columns), encoded, target.values, design.weights(), design, layout)

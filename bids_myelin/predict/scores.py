@@ -1,0 +1,168 @@
+"""Scores of held-out predictions, in which each person counts once.
+
+Every score is computed for several weightings of the entries at once, one per column, so that
+the same code gives an estimate and its bootstrap. docs/methods.md defines them.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bids_myelin.predict.predictions import Predictions
+from bids_myelin.predict.sample import Sample
+
+# Entries times resamples held in memory at once.
+BLOCK = 1 << 19
+
+Scores = dict[str, np.ndarray]
+
+
+class Scored(NamedTuple):
+    """Scores, and their values in each resample of families."""
+
+    values: dict[str, float]
+    resampled: Scores
+
+    def interval(self, name: str) -> tuple[float, float]:
+        return percentile_interval(self.resampled.get(name, np.empty(0)))
+
+
+class Scorer(NamedTuple):
+    """Scores predictions of a sample's target.
+
+    AUC compares only rows that one model ranked, unless `pooled`, which is for folds too small
+    to hold both classes.
+    """
+
+    sample: Sample
+    balance: str = "threshold"
+    pooled: bool = False
+
+    @property
+    def main(self) -> str:
+        """The score that is tested, and that chooses among models."""
+        return "auc" if self.sample.layout.n_classes else "r2"
+
+    def main_score(self, held: Predictions) -> float:
+        base = self.entry_weights(held)
+        if self.sample.layout.n_classes:
+            return float(self._auc(held, base, base[:, None])[0])
+        return float(self._errors(held, base[:, None])["r2"][0])
+
+    def score(self, held: Predictions, bootstraps: int = 0, seed: int = 0) -> Scored:
+        """Score, and rescore with families resampled. One seed gives the same resamples."""
+        held = held.made()
+        base = self.entry_weights(held)
+        estimate = self._scores(held, base, base[:, None])
+        family = np.unique(self.sample.design.family, return_inverse=True)[1]
+        n_families, rng = family.max() + 1, np.random.default_rng(seed)
+        step, blocks = max(BLOCK // max(len(base), n_families), 1), []
+        for start in range(0, bootstraps, step):
+            drawn = rng.integers(n_families, size=(min(step, bootstraps - start), n_families))
+            times = np.column_stack([np.bincount(each, minlength=n_families) for each in drawn])
+            blocks.append(self._scores(held, base, base[:, None] * times[family[held.row]]))
+        return Scored(
+            {name: float(values[0]) for name, values in estimate.items()},
+            {name: np.concatenate([each[name] for each in blocks]) for name in estimate if blocks},
+        )
+
+    def entry_weights(self, held: Predictions) -> np.ndarray:
+        """Share each person's weight among their visits and the times they were held out."""
+        person = self.sample.design.person[held.row]
+        return 1 / np.bincount(person)[person]
+
+    def _scores(self, held: Predictions, base: np.ndarray, weights: np.ndarray) -> Scores:
+        if not self.sample.layout.n_classes:
+            return self._errors(held, weights)
+        return {**self._decisions(held, weights), "auc": self._auc(held, base, weights)}
+
+    def _errors(self, held: Predictions, weights: np.ndarray) -> Scores:
+        y, predicted, gain = self.sample.y[held.row], held.output[:, 0], held.ranking()[:, 0]
+        errors, centred = y - predicted, y - self.sample.y.mean()
+        terms = [errors**2, np.abs(errors), (y - held.baseline[:, 0]) ** 2]
+        terms += [centred, gain, centred**2, gain**2, centred * gain]
+        means = ratio(np.array(terms) @ weights, weights.sum(axis=0))
+        mse, mae, baseline_mse, mean_y, mean_gain, yy, gg, yg = means
+        spread = np.sqrt(np.maximum((yy - mean_y**2) * (gg - mean_gain**2), 0))
+        return {
+            "r2": 1 - ratio(mse, baseline_mse),
+            "mse": mse,
+            "rmse": np.sqrt(mse),
+            "mae": mae,
+            "r": ratio(yg - mean_y * mean_gain, spread),
+        }
+
+    def _decisions(self, held: Predictions, weights: np.ndarray) -> Scores:
+        levels = np.arange(self.sample.layout.n_classes)[:, None]
+        is_true, is_called = self.sample.y[held.row] == levels, held.decide(self.balance) == levels
+        true, called, hits = (
+            each.astype(float) @ weights for each in (is_true, is_called, is_true & is_called)
+        )
+        total = weights.sum(axis=0)
+        rejections = total - true - called + hits
+        per_class = {
+            "sensitivity": ratio(hits, true),
+            "specificity": ratio(rejections, total - true),
+            "ppv": ratio(hits, called),
+            "npv": ratio(rejections, np.where(total - called > 1e-9, total - called, 0)),
+            "f1": ratio(2 * hits, true + called),
+        }
+        shown = slice(1, None) if len(levels) == 2 else slice(None)
+        log_probability = held.log_probability().T
+        squares = (np.exp(log_probability) - is_true)[shown] ** 2
+        return {
+            "accuracy": ratio(hits.sum(axis=0), total),
+            "balanced_accuracy": per_class["sensitivity"].mean(axis=0),
+            **{name: values[shown].mean(axis=0) for name, values in per_class.items()},
+            "brier": ratio(squares.sum(axis=0) @ weights, total),
+            "log_loss": ratio(-(log_probability * is_true).sum(axis=0) @ weights, total),
+        }
+
+    def _auc(self, held: Predictions, base: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        y, ranking = self.sample.y[held.row], held.ranking()
+        fold = np.zeros_like(held.fold) if self.pooled else held.fold
+        levels = range(ranking.shape[1]) if ranking.shape[1] > 1 else [1]
+        each = [
+            mean_fold_auc(y == level, score, fold, base, weights)
+            for level, score in zip(levels, ranking.T, strict=True)
+        ]
+        return np.mean(each, axis=0)
+
+
+def mean_fold_auc(
+    is_case: np.ndarray, score: np.ndarray, fold: np.ndarray, base: np.ndarray, weights: np.ndarray
+) -> np.ndarray:
+    """Average AUC over the folds that have cases and controls, for each column of `weights`.
+
+    Folds count equally under the weights `base`. Under others, each pair keeps its share times
+    its two members' relative weights, so a resample need not leave both classes in every fold.
+    """
+    if is_case.all() or not is_case.any():
+        return np.full(weights.shape[1], np.nan)
+    values, rank = np.unique(score, return_inverse=True)
+    key = fold * len(values) + rank
+    cases, controls = is_case.nonzero()[0], (~is_case).nonzero()[0]
+    controls = controls[key[controls].argsort(kind="stable")]
+    below = np.zeros((len(controls) + 1, weights.shape[1]))
+    np.cumsum(weights[controls], axis=0, out=below[1:])
+    first = fold[cases] * len(values)
+    start, lower, tied, end = (
+        below[key[controls].searchsorted(edge)]
+        for edge in (first, key[cases], key[cases] + 1, first + len(values))
+    )
+    pairs = np.bincount(fold, base * is_case) * np.bincount(fold, base * ~is_case)
+    shares = weights[cases] / np.where(pairs > 0, pairs, np.inf)[fold[cases], None]
+    wins = (shares * ((lower + tied) / 2 - start)).sum(axis=0)
+    return ratio(wins, (shares * (end - start)).sum(axis=0))
+
+
+def ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
+    """Divide, giving NaN where there is nothing to divide by."""
+    return top / np.where(bottom > 0, bottom, np.nan)
+
+
+def percentile_interval(resampled: np.ndarray) -> tuple[float, float]:
+    """Give the middle 95% of the resamples in which a score exists."""
+    defined = resampled[~np.isnan(resampled)]
+    low, high = np.quantile(defined, [0.025, 0.975]) if defined.size else (np.nan, np.nan)
+    return float(low), float(high)

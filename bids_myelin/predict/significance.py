@@ -1,0 +1,46 @@
+"""Permutation p values, and corrections for testing many things."""
+
+import numpy as np
+
+# Scores this close are the same score, summed in another order.
+TIE = 1e-10
+
+
+def permutation_p(observed: float, null: np.ndarray) -> float:
+    """Give (b + 1) / (m + 1), where b counts the shuffles that do no worse than the true labels."""
+    if np.isnan(observed) or not len(null):
+        return np.nan
+    return float((1 + np.count_nonzero(~(null < observed - TIE))) / (1 + len(null)))
+
+
+def step_down_p(observed: np.ndarray, null: np.ndarray) -> np.ndarray:
+    """Give family-wise p values from (shuffles, tests), by Westfall and Young's step-down."""
+    order = observed.argsort()
+    maxima = np.maximum.accumulate(null[:, order], axis=1)
+    p_values = np.empty(len(observed))
+    raw = (1 + (maxima >= observed[order] - TIE).sum(axis=0)) / (1 + len(null))
+    p_values[order] = np.maximum.accumulate(raw[::-1])[::-1]
+    return p_values
+
+
+def pooled_p(observed: np.ndarray, null: np.ndarray) -> np.ndarray:
+    """Give uncorrected p values against all tests' shuffles, which resolves far smaller ones."""
+    pool = np.sort(np.concatenate([observed, null.ravel()]))
+    return 1 - pool.searchsorted(observed - TIE) / len(pool)
+
+
+def fdr(p_values: np.ndarray) -> np.ndarray:
+    """Adjust by Benjamini and Hochberg, over the values that are not NaN."""
+    order = p_values.argsort()[: np.count_nonzero(~np.isnan(p_values))]
+    scaled = p_values[order] * len(order) / np.arange(1, len(order) + 1)
+    adjusted = np.full(len(p_values), np.nan)
+    adjusted[order] = np.minimum.accumulate(scaled[::-1])[::-1]
+    return adjusted
+
+
+def holm(p_values: np.ndarray) -> np.ndarray:
+    """Adjust by Holm's family-wise method, which holds under any dependence."""
+    order = p_values.argsort()
+    adjusted = np.empty(len(p_values))
+    adjusted[order] = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))
+    return np.minimum(adjusted, 1)

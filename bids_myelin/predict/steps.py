@@ -1,0 +1,98 @@
+"""Everything that is learnt from a training set before its model is fitted."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bids_myelin.predict.kernels import column_moments, standardize
+from bids_myelin.predict.nuisance import ConfoundEffects, SiteEffects
+from bids_myelin.predict.parcel_qa import KEPT, screen
+from bids_myelin.predict.sample import Sample
+from bids_myelin.predict.settings import PredictSettings
+
+# What is left of a column below this share of its spread is rounding error.
+FULLY_EXPLAINED = 1e-6
+
+
+class Scaling(NamedTuple):
+    """Picks columns, and gives them mean 0 and SD 1 in training."""
+
+    columns: np.ndarray
+    center: np.ndarray
+    factor: np.ndarray
+
+    def apply(self, X: np.ndarray, missing: float = 0.0) -> np.ndarray:
+        return standardize(X, self.columns, self.center, self.factor, missing)
+
+
+class Steps(NamedTuple):
+    """Parcel QA and scaling, then site and confound removal, then scaling again.
+
+    A missing value is filled last, with the training mean, so that it says nothing of its site.
+    """
+
+    scaling: Scaling
+    sites: SiteEffects | None = None
+    confounds: ConfoundEffects | None = None
+    rescaling: Scaling | None = None
+
+    def apply(self, sample: Sample, *, center_unseen: bool = False) -> np.ndarray:
+        """Turn any rows into what the model takes."""
+        if self.rescaling is None:
+            return self.scaling.apply(sample.predictors)
+        Z, layout = self.scaling.apply(sample.predictors, np.nan), sample.layout
+        if self.sites is not None:
+            Z = self.sites.remove(Z, sample.nuisance, layout)
+            if center_unseen:
+                Z = self.sites.center_unseen(Z, sample.nuisance, sample.design.site, layout)
+        if self.confounds is not None:
+            Z = self.confounds.remove(Z, _confounds(sample), layout)
+        return self.rescaling.apply(Z)
+
+
+def fit_steps(sample: Sample, settings: PredictSettings) -> tuple[Steps, np.ndarray]:
+    """Learn the steps from training rows, and give those rows after them."""
+    layout = sample.layout
+    # The protocol screens parcels once, on everyone, before any fold is made.
+    method = "none" if settings.protocol else settings.parcel_qa
+    found = screen(sample.predictors, layout.n_parcels, method)
+    columns = (found.verdict == KEPT).nonzero()[0]
+    scaling = Scaling(columns, found.mean[columns], 1 / found.sd[columns])
+    has_sites = layout.n_sites > 1 and settings.harmonize != "none"
+    has_confounds = sample.nuisance.shape[1] > layout.n_sites
+    if not (has_sites or has_confounds) or not columns.size:
+        return Steps(scaling), scaling.apply(sample.predictors)
+
+    Z, sites, confounds = scaling.apply(sample.predictors, np.nan), None, None
+    if has_sites:
+        weights = sample.weights
+        if layout.reference is not None:
+            weights = weights * (sample.y == layout.reference)
+        n_combat = np.searchsorted(columns, layout.n_parcels) * (settings.harmonize == "combat")
+        sites = SiteEffects.fit(Z, sample.nuisance, weights, layout, int(n_combat))
+        Z = sites.remove(Z, sample.nuisance, layout)
+    if has_confounds:
+        confounds = ConfoundEffects.fit(Z, _confounds(sample), sample.weights, layout)
+        Z = confounds.remove(Z, _confounds(sample), layout)
+    _, mean, sd, _ = column_moments(Z)
+    factor = 1 / np.where(sd > FULLY_EXPLAINED, sd, np.inf)
+    rescaling = Scaling(np.arange(len(columns)), mean, factor)
+    return Steps(scaling, sites, confounds, rescaling), rescaling.apply(Z)
+
+
+def unexplained_target(sample: Sample, y: np.ndarray, steps: Steps) -> np.ndarray:
+    """Take from a continuous target what the steps took from the predictors.
+
+    The best weights stay the same (Frisch-Waugh-Lovell). Tuning improves, since inner folds would
+    otherwise reward and punish a model for a part of the target that it cannot predict.
+    """
+    if steps.rescaling is None:
+        return y
+    removed = _confounds(sample) if steps.sites is None else sample.nuisance
+    effects = ConfoundEffects.fit(y[:, None], removed, sample.weights, sample.layout)
+    return effects.remove(y[:, None], removed, sample.layout)[:, 0]
+
+
+def _confounds(sample: Sample) -> np.ndarray:
+    n_columns = sample.nuisance.shape[1] - sample.layout.n_sites
+    return np.ascontiguousarray(sample.nuisance[:, :n_columns])

@@ -1,0 +1,176 @@
+"""A study as its owner declares it: named columns, and who belongs with whom."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bids_myelin.errors import DataError
+
+
+@dataclass(frozen=True, eq=False)
+class Variable:
+    """One named column: numbers, or positions in `levels`. NaN is missing."""
+
+    name: str
+    values: np.ndarray
+    levels: tuple[str, ...] = ()
+
+    @classmethod
+    def numeric(cls, name: str, values: ArrayLike) -> Self:
+        """Make a column of numbers."""
+        numbers = np.array(values, dtype=float)
+        if numbers.ndim != 1 or np.isinf(numbers).any():
+            raise DataError(f"{name} must be one column of finite numbers, with NaN for missing.")
+        return cls(name, numbers)
+
+    @classmethod
+    def categorical(
+        cls, name: str, values: Iterable[Any], levels: Sequence[Any] | None = None
+    ) -> Self:
+        """Make a column of categories, in which None, NaN and "" are missing.
+
+        Levels are sorted unless given. The last level of a two-level target is the positive one.
+
+        >>> Variable.categorical("group", ["UD", "HC", None]).values
+        array([ 1.,  0., nan])
+        """
+        labels = as_labels(values)
+        named = tuple(sorted(set(labels) - {""}) if levels is None else map(str, levels))
+        codes = {"": np.nan} | {level: float(code) for code, level in enumerate(named)}
+        if unknown := sorted(set(labels) - set(codes)):
+            raise DataError(f"{name} holds {unknown[0]!r}, which is none of {', '.join(named)}.")
+        return cls(name, np.array([codes[label] for label in labels]), named)
+
+    @property
+    def known(self) -> np.ndarray:
+        """Which rows have a value."""
+        return ~np.isnan(self.values)
+
+    def take(self, rows: np.ndarray) -> Self:
+        """Keep some rows."""
+        return replace(self, values=self.values[rows])
+
+    def labels(self) -> np.ndarray:
+        """Give each row's level, or "" where it is missing."""
+        return np.array([*self.levels, ""])[np.nan_to_num(self.values, nan=-1).astype(int)]
+
+    def indicators(self) -> np.ndarray:
+        """Give one 0/1 column per level, or the numbers as one column. NaN stays NaN."""
+        column = self.values[:, None]
+        if not self.levels:
+            return column
+        return np.where(np.isnan(column), np.nan, column == np.arange(len(self.levels)))
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Study:
+    """Everything known about each scan. A person's visits come in time order.
+
+    Attributes
+    ----------
+    X, feature_names
+        Parcel values, (n_scans, n_parcels), with NaN for missing, and the parcels' names.
+    targets
+        What to predict. A scan takes part wherever its target is known.
+    covariates, confounds
+        Further candidate predictors, and variables to remove from all predictors.
+    subgroups, clinical
+        Variables to give scores by, and to relate to parcels and to per-person accuracy.
+    person, visit, family, site
+        A label for each scan. By default each scan is a person, and each person a family.
+    """
+
+    X: np.ndarray
+    feature_names: tuple[str, ...] = ()
+    targets: tuple[Variable, ...] = ()
+    covariates: tuple[Variable, ...] = ()
+    confounds: tuple[Variable, ...] = ()
+    subgroups: tuple[Variable, ...] = ()
+    clinical: tuple[Variable, ...] = ()
+    person: Any = None
+    visit: Any = None
+    family: Any = None
+    site: Any = None
+
+    def __post_init__(self) -> None:
+        X = np.ascontiguousarray(self.X, dtype=float)
+        if X.ndim != 2 or not X.size:
+            raise DataError(f"The features must be scans by parcels, but have shape {X.shape}.")
+        names = tuple(map(str, self.feature_names)) or tuple(f"x{j}" for j in range(X.shape[1]))
+        settled: dict[str, Any] = {"X": X, "feature_names": names}
+        for role in ("targets", "covariates", "confounds", "subgroups", "clinical"):
+            settled[role] = tuple(getattr(self, role))
+        for role in ("person", "visit", "family", "site"):
+            if getattr(self, role) is not None:
+                settled[role] = np.array(as_labels(getattr(self, role)))
+        settled.setdefault("person", np.arange(len(X)).astype(str))
+        for name, value in settled.items():
+            object.__setattr__(self, name, value)
+        self._check()
+
+    def _check(self) -> None:
+        n_scans, n_parcels = self.X.shape
+        if len(self.feature_names) != n_parcels:
+            raise DataError(f"There are {len(self.feature_names)} names for {n_parcels} features.")
+        modelled = (*self.targets, *self.covariates, *self.confounds)
+        columns = {each.name: each.values for each in (*modelled, *self.subgroups, *self.clinical)}
+        columns |= {role: getattr(self, role) for role in ("person", "visit", "family", "site")}
+        for name, column in columns.items():
+            if column is not None and len(column) != n_scans:
+                raise DataError(f"{name} has {len(column)} values for {n_scans} scans.")
+        uses = Counter([*self.feature_names, *(each.name for each in modelled)])
+        if twice := [name for name, count in uses.items() if count > 1]:
+            raise DataError(
+                f"{twice[0]} is named twice among the features, targets, covariates and "
+                "confounds. Give each column one role."
+            )
+        for row, parcel in np.argwhere(np.isinf(self.X))[:1]:
+            raise DataError(
+                f"{self.feature_names[parcel]} is infinite for {self.person[row]}. "
+                "Correct it, or mark it as missing."
+            )
+        if (self.person == "").any():
+            raise DataError("A scan has no person. Give every row a label.")
+        if self.site is not None and (self.site == "").any():
+            raise DataError(f"{self.person[self.site == ''][0]} has no site. Give everyone a site.")
+
+    @property
+    def sites(self) -> tuple[Variable, ...]:
+        """The site as a variable, if there is one."""
+        return () if self.site is None else (Variable.categorical("site", self.site),)
+
+    @property
+    def background(self) -> tuple[Variable, ...]:
+        """What might explain the target in place of the parcels."""
+        return (*self.covariates, *self.confounds, *self.sites)
+
+    def take(self, rows: np.ndarray) -> Self:
+        """Keep some scans."""
+        changes: dict[str, Any] = {"X": self.X[rows]}
+        for role in ("targets", "covariates", "confounds", "subgroups", "clinical"):
+            changes[role] = tuple(each.take(rows) for each in getattr(self, role))
+        for role in ("person", "visit", "family", "site"):
+            if getattr(self, role) is not None:
+                changes[role] = getattr(self, role)[rows]
+        return replace(self, **changes)
+
+
+def as_labels(values: Iterable[Any]) -> list[str]:
+    """Turn values into text, and every kind of missing value into ""."""
+    return [
+        "" if value is None or (not isinstance(value, str) and _is_nan(value)) else str(value)
+        for value in values
+    ]
+
+
+def _is_nan(value: Any) -> bool:
+    return str(value) in ("nan", "<NA>", "NaT")
+
+
+def indicator_matrix(variables: Sequence[Variable], n_rows: int) -> np.ndarray:
+    """Put the indicators of several variables side by side."""
+    return np.hstack([np.empty((n_rows, 0)), *(each.indicators() for each in variables)])
