@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 
 def read_reference_map(path: Path, parcels: Sequence[str], atlas: Atlas) -> Floats:
     """Average a dscalar in the atlas's parcels, or read a table of ``name`` and ``mean``."""
-    if path.name.lower().endswith(".nii"):
+    if path.suffix.lower() in (".nii", ".gii", ".gz"):
         names: Sequence[str] = atlas.names
         means, _ = parcel_means(read_dense(path), atlas, template_areas())
     else:

@@ -72,8 +72,10 @@ def review_scans(scans: pd.DataFrame | None, n_visits: int) -> pd.DataFrame:
     Where a modality has several candidates for the scan that was used, all must fail to fail it.
     """
     table = pd.DataFrame({"scan_verdict": "unchecked", "scan_flags": ""}, index=range(n_visits))
+    table["worst_iqrs"] = np.nan
     if scans is None:
         return table
+    table["worst_iqrs"] = scans.groupby("visit")["worst_iqrs"].max()
     severity = scans["verdict"].map(VERDICTS.index)
     candidates = severity.groupby([scans["visit"], scans["modality"]])
     fail = VERDICTS.index("fail")

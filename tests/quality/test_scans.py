@@ -122,6 +122,7 @@ def test_a_bad_run_beside_a_sound_one_only_flags(tmp_path, reference):
     write_scan(tmp_path / "mriqc", "sub-04_run-2_T1w", record(efc=0.9))
     visit = visits_of(check(tmp_path, mriqc_references=reference)).loc["sub-04"]
     assert (visit["excluded"], visit["scan_verdict"]) == (False, "flag")
+    assert visit["worst_iqrs"] == pytest.approx(16)
     assert visit["scan_flags"].startswith("sub-04_run-2_T1w efc")
 
 
