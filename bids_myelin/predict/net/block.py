@@ -1,0 +1,63 @@
+"""The working memory of sixteen fits that advance together."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bids_myelin.predict.jit import subroutine
+from bids_myelin.predict.net.lanes import WIDTH, Floats, aligned
+from bids_myelin.predict.net.problem import Integers, Problem
+
+
+class Block(NamedTuple):
+    """Each float array has a column per fit, so that a row of it is one vector."""
+
+    # A row per feature, and a last one for the intercept
+    coef: Floats
+    coef_before: Floats  # before this Newton step
+    coef_swept: Floats  # after the last sweep but one
+    push: Floats  # the momentum added before the last sweep
+    scale: Floats
+    centre: Floats  # the feature's mean, weighted by `hessian`
+    curvature: Floats  # its weighted sum of squares about that
+    bound: Floats  # with `drift` added, a bound on its gradient
+    # A row per row of data
+    row_weight: Floats  # zero if held out
+    linear: Floats  # the linear predictor
+    linear_before: Floats
+    hessian: Floats  # the second derivative of the row's loss
+    residual: Floats  # weighted
+    residual_swept: Floats
+    residual_screened: Floats
+    # One row
+    lasso: Floats
+    ridge: Floats
+    drift: Floats
+    # Lists of features, with room for padding
+    working: Integers  # those that sweeps visit
+    resting: Integers  # the others
+    suspects: Integers  # resting ones whose gradient must be looked at
+
+
+@subroutine
+def make_block(problem: Problem) -> Block:
+    """Allocate a block for this problem."""
+    n_columns, n_rows = problem.x.shape
+    by_column, by_row, single = _zeros(8, n_columns), _zeros(7, n_rows), _zeros(3, np.int64(1))
+    lists = np.zeros((3, n_columns + WIDTH), np.int64)
+    # fmt: off
+    return Block(
+        by_column[0], by_column[1], by_column[2], by_column[3],
+        by_column[4], by_column[5], by_column[6], by_column[7],
+        by_row[0], by_row[1], by_row[2], by_row[3], by_row[4], by_row[5], by_row[6],
+        single[0], single[1], single[2],
+        lists[0], lists[1], lists[2],
+    )
+    # fmt: on
+
+
+@subroutine
+def _zeros(n_arrays: int, length: int) -> Floats:
+    memory = aligned(n_arrays * length, WIDTH)
+    memory.fill(0)
+    return memory.reshape(n_arrays, length, WIDTH)

@@ -1,0 +1,113 @@
+"""The default rule: the penalty with the least held-out deviance, or squared error.
+
+The loss is smooth along the path. So the path is surveyed roughly, in long steps, until the loss
+is far above its best, and then solved closely at the bottom of each dip that could be the lowest.
+"""
+
+import numpy as np
+
+from bids_myelin.predict.jit import subroutine
+from bids_myelin.predict.net.lanes import WIDTH
+from bids_myelin.predict.net.paths import (
+    LAST,
+    Paths,
+    position,
+    share_of_gap,
+    solve,
+    solved_above,
+    solved_below,
+)
+from bids_myelin.predict.net.problem import N_PENALTIES, Doubles, Flags
+
+ROUGH, CLOSE = 0.015, 3e-4
+SURVEY_STEP = 0.2  # in the log penalty
+# The survey ends when the loss is above its best by this share, divided by the root of the rows.
+GIVE_UP = 1.0
+RIVAL = 0.01  # a dip within this share of the best is searched too
+# glmnet keeps probabilities within 1e-5 of 0 and 1.
+MAX_LOGIT = float(np.log(1e5 - 1))
+
+
+@subroutine
+def choose_least_loss(paths: Paths, loss: Doubles) -> int:
+    """Return the chosen index, and fill `loss` wherever it was worked out."""
+    problem = paths.problem
+    loss.fill(np.nan)
+    stride = max(int(SURVEY_STEP / problem.log_step[-1]), 1)
+    hopeless = 1 + GIVE_UP / np.sqrt(len(problem.held_out))
+    knots, n_knots = np.zeros(N_PENALTIES + 2, np.int64), 0
+    index, least = 0, np.inf
+    while True:
+        loss[index] = _loss_at(paths, index, ROUGH)
+        least = min(least, loss[index])
+        n_knots += 1
+        knots[n_knots] = knots[n_knots + 1] = index
+        if index == LAST or loss[index] > least * hopeless:
+            break
+        index = min(index + stride, LAST)
+    surveyed = loss.copy()
+    settled = np.zeros(N_PENALTIES, np.bool_)
+    best = -1
+    for k in range(1, n_knots + 1):
+        before, here, after = surveyed[knots[k - 1]], surveyed[knots[k]], surveyed[knots[k + 1]]
+        # A dip's true bottom lies under its knot by a part of the rise to the next.
+        could_win = here - (max(before, after) - here) / 4 <= least * (1 + RIVAL)
+        if here <= min(before, after) and could_win:
+            start = knots[k]
+            if 1 < k < n_knots and max(before, after) > here:  # the parabola's lowest point
+                left, right = knots[k] - knots[k - 1], knots[k + 1] - knots[k]
+                fall, rise = (before - here) / left, (after - here) / right
+                start = int(knots[k] - left / 2 + (left + right) / 2 * fall / (fall + rise) + 0.5)
+            bottom = _walk_down(paths, start, loss, settled)
+            if best < 0 or loss[bottom] < loss[best]:
+                best = bottom
+    return max(best, 0)
+
+
+@subroutine
+def _walk_down(paths: Paths, index: int, loss: Doubles, settled: Flags) -> int:
+    """Go downhill, solving closely, to an index no higher than either neighbour."""
+    while True:
+        lowest = first = max(index - 1, 0)
+        for other in range(first, min(index + 1, LAST) + 1):
+            if not settled[other]:
+                loss[other], settled[other] = _loss_at(paths, other, CLOSE), True
+            if loss[other] < loss[lowest]:
+                lowest = other
+        if lowest == index:
+            return index
+        index = lowest
+
+
+@subroutine
+def _loss_at(paths: Paths, index: int, tolerance: float) -> float:
+    """Solve the points about this index, or when rough just the later one, and score them."""
+    problem, solved, prediction = paths.problem, paths.tolerance, paths.prediction
+    log_top, log_step, n_fits = problem.log_top, problem.log_step, len(problem.log_top)
+    fits, points = np.zeros(WIDTH, np.int64), np.zeros(WIDTH, np.int64)
+    for side in range(int(tolerance > CLOSE), 2):
+        count = 0
+        for fit in range(n_fits):
+            at = position(log_top, log_step, fit, index)
+            point = int(np.ceil(at) if side else at)
+            if solved[fit, point] > tolerance:
+                fits[count], points[count] = fit, point
+                count += 1
+            if count == WIDTH or (count and fit == n_fits - 1):
+                solve(paths, fits, points, count, tolerance)
+                count = 0
+    total = 0.0
+    for fit in range(n_fits - 1):
+        at = position(log_top, log_step, fit, index)
+        below = solved_below(solved, fit, int(at))
+        above = solved_above(solved, fit, int(np.ceil(at)))
+        along = share_of_gap(at, below, above, log_step[fit])
+        for k in range(problem.fold_start[fit], problem.fold_start[fit + 1]):
+            row = problem.held_out[k]
+            value = prediction[row, below] * (1 - along) + prediction[row, above] * along
+            if problem.logistic:
+                margin = min(max(value * (2 * problem.y[row] - 1), -MAX_LOGIT), MAX_LOGIT)
+                total += problem.weights[row] * 2 * np.log1p(np.exp(-margin))
+            else:
+                total += problem.weights[row] * (problem.y[row] - value) ** 2
+    return total

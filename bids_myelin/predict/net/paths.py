@@ -1,0 +1,206 @@
+"""The solutions found so far on each fit's path, and new ones started from their neighbours.
+
+As in ``cv.glmnet``, each fold has its own grid of penalties, and its predictions are interpolated
+onto the grid of the fit to all rows. Here an *index* counts along that common grid and a *point*
+along a fold's own.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bids_myelin.predict.jit import subroutine
+from bids_myelin.predict.net.block import Block, make_block
+from bids_myelin.predict.net.descent import descend
+from bids_myelin.predict.net.lanes import (
+    WIDTH,
+    Floats,
+    aligned,
+    fma,
+    if_greater,
+    load,
+    splat,
+    store,
+    transpose_tile,
+)
+from bids_myelin.predict.net.problem import N_PENALTIES, Doubles, Integers, Problem
+
+LAST = N_PENALTIES - 1
+UNSOLVED = np.inf
+FINAL_TOLERANCE = 1e-5
+
+
+class Paths(NamedTuple):
+    """What is known of every fit's path."""
+
+    problem: Problem
+    block: Block
+    tolerance: Doubles  # (fits, points), how closely each point is solved
+    slot: Integers  # (fits, points), the row of `solutions` that holds it
+    solutions: Floats  # (slots, columns), filled in order so that unused memory is never touched
+    prediction: Floats  # (rows, points), each row's linear predictor from the fit without it
+    staging: Floats  # (WIDTH, columns)
+    lane_fit: Integers  # (WIDTH,), the fit whose rows and scales each lane of `block` holds
+    n_slots: Integers  # (1,), how many are in use
+    n_unconverged: Integers  # (1,)
+
+
+@subroutine
+def start_paths(problem: Problem) -> Paths:
+    """Begin each path with the empty model at its first point."""
+    (n_fits, n_columns), n_rows = problem.scale.shape, len(problem.y)
+    paths = Paths(
+        problem,
+        make_block(problem),
+        np.empty((n_fits, N_PENALTIES)),
+        np.zeros((n_fits, N_PENALTIES), np.int64),
+        aligned(n_fits * N_PENALTIES, n_columns),
+        aligned(n_rows, N_PENALTIES),
+        aligned(WIDTH, n_columns),
+        np.zeros(WIDTH, np.int64),
+        np.zeros(1, np.int64),
+        np.zeros(1, np.int64),
+    )
+    paths.tolerance.fill(UNSOLVED)
+    paths.lane_fit.fill(-1)
+    paths.n_slots[0] = n_fits
+    for fit in range(n_fits):
+        paths.tolerance[fit, 0] = 0.0
+        paths.slot[fit, 0] = fit
+        paths.solutions[fit, :] = 0
+        paths.solutions[fit, -1] = problem.null_intercept[fit]
+        for k in range(problem.fold_start[fit], problem.fold_start[fit + 1]):
+            paths.prediction[problem.held_out[k], 0] = problem.null_intercept[fit]
+    return paths
+
+
+@subroutine
+def position(log_top: Doubles, log_step: Doubles, fit: int, index: int) -> float:
+    """Find where a common index lies on a fit's own grid, clamped to its ends."""
+    log_penalty = log_top[-1] - index * log_step[-1]
+    return min(max((log_top[fit] - log_penalty) / log_step[fit], 0.0), LAST)
+
+
+@subroutine
+def share_of_gap(at: float, below: int, above: int, log_step: float) -> float:
+    """Give the weight of the later of two solved points in a prediction between them."""
+    share = (at - below) / max(above - below, 1)
+    # Between neighbours, glmnet interpolates in the penalty itself and not in its log.
+    return share + log_step * share * (1 - share) / 2 if above - below == 1 else share
+
+
+@subroutine
+def solved_below(tolerance: Doubles, fit: int, point: int) -> int:
+    """Find the last solved point up to this one, or -1."""
+    while point >= 0 and tolerance[fit, point] == UNSOLVED:
+        point -= 1
+    return point
+
+
+@subroutine
+def solved_above(tolerance: Doubles, fit: int, point: int) -> int:
+    """Find the first solved point from this one on, or `N_PENALTIES`."""
+    while point <= LAST and tolerance[fit, point] == UNSOLVED:
+        point += 1
+    return point
+
+
+@subroutine
+def solve(paths: Paths, fits: Integers, points: Integers, count: int, tolerance: float) -> None:
+    """Solve the first `count` pairs of fit and point together; at most `WIDTH`."""
+    problem, block, staging = paths.problem, paths.block, paths.staging
+    n_columns = staging.shape[1]
+    moved = False
+    for lane in range(WIDTH):
+        job = min(lane, count - 1)  # spare lanes repeat a job, which adds no feature to visit
+        fit = fits[job]
+        moved |= fit != paths.lane_fit[lane]
+        paths.lane_fit[lane] = fit
+        penalty = np.exp(problem.log_top[fit] - points[job] * problem.log_step[fit])
+        penalty *= problem.share[fit]
+        block.lasso[0, lane] = penalty * problem.l1_ratio
+        block.ridge[0, lane] = penalty * (1 - problem.l1_ratio) * problem.ridge_factor[fit]
+    if moved:
+        _seat_fits(paths)
+    solved, slots, solutions = paths.tolerance, paths.slot, paths.solutions
+    for lane in range(WIDTH):
+        job = min(lane, count - 1)
+        _guess(solved, slots, solutions, fits[job], points[job], staging, lane)
+    for column in range(0, n_columns, WIDTH):
+        transpose_tile(staging, 0, column, block.coef, column, 0)
+    paths.n_unconverged[0] += not descend(problem, block, tolerance)
+    for column in range(0, n_columns, WIDTH):
+        transpose_tile(block.coef, column, 0, staging, 0, column)
+    for lane in range(count):
+        fit, point = fits[lane], points[lane]
+        if solved[fit, point] == UNSOLVED:
+            slots[fit, point] = paths.n_slots[0]
+            paths.n_slots[0] += 1
+        solved[fit, point] = tolerance
+        slot = slots[fit, point]
+        for j in range(n_columns):
+            solutions[slot, j] = staging[lane, j]
+        for k in range(problem.fold_start[fit], problem.fold_start[fit + 1]):
+            paths.prediction[problem.held_out[k], point] = block.linear[problem.held_out[k], lane]
+
+
+@subroutine
+def _seat_fits(paths: Paths) -> None:
+    problem, staging, row_weight = paths.problem, paths.staging, paths.block.row_weight
+    scale, weights = problem.scale, problem.weights
+    for row in range(len(weights)):
+        for lane in range(WIDTH):
+            row_weight[row, lane] = weights[row]
+    for lane in range(WIDTH):
+        fit = paths.lane_fit[lane]
+        for k in range(problem.fold_start[fit], problem.fold_start[fit + 1]):
+            row_weight[problem.held_out[k], lane] = 0
+        for j in range(staging.shape[1]):
+            staging[lane, j] = scale[fit, j]
+    for column in range(0, staging.shape[1], WIDTH):
+        transpose_tile(staging, 0, column, paths.block.scale, column, 0)
+
+
+@subroutine
+def _guess(
+    tolerance: Doubles,
+    slot: Integers,
+    solutions: Floats,
+    fit: int,
+    point: int,
+    guess: Floats,
+    lane: int,
+) -> None:
+    """Start from the line through the solved points on either side, or else the last two."""
+    near = solved_below(tolerance, fit, point)
+    other = solved_above(tolerance, fit, point)
+    beyond = other > LAST
+    if beyond:
+        other = max(solved_below(tolerance, fit, near - 1), 0)
+    reach = 0.0 if other == near else max((point - near) / (other - near), -2.0)
+    tiles = guess.shape[1] // WIDTH
+    start, end = slot[fit, near], slot[fit, other]
+    for tile in range(tiles):
+        before = load(solutions, start * tiles + tile)
+        value = fma(load(solutions, end * tiles + tile) - before, splat(reach), before)
+        if beyond:  # a coefficient that is heading for zero stops there
+            value = if_greater(value * before, splat(0.0), value, splat(0.0))
+        store(guess, lane * tiles + tile, value)
+    guess[lane, -1] = solutions[start, -1] + reach * (solutions[end, -1] - solutions[start, -1])
+
+
+@subroutine
+def full_fit(paths: Paths, index: int, coef: Doubles) -> float:
+    """Solve closely on all rows; fill `coef` and return the intercept, on the data's own scale."""
+    problem = paths.problem
+    fits, points = np.zeros(1, np.int64), np.zeros(1, np.int64)
+    fit = fits[0] = len(problem.scale) - 1
+    points[0] = index
+    if paths.tolerance[fit, index] > FINAL_TOLERANCE:
+        solve(paths, fits, points, len(fits), FINAL_TOLERANCE)
+    solution = paths.solutions[paths.slot[fit, index]]
+    intercept = problem.y_mean + problem.y_sd * solution[-1]
+    for j in range(len(coef)):
+        coef[j] = problem.y_sd * solution[j] / problem.x_sd[j]
+        intercept -= coef[j] * problem.x_mean[j]
+    return intercept
