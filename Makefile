@@ -1,0 +1,32 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/.ready
+
+.PHONY: install demo test lint lock
+
+install: $(READY)
+
+$(READY): requirements.txt requirements-dev.txt pyproject.toml version
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --requirement requirements-dev.txt
+	$(BIN)/pip install --quiet --no-deps --editable .
+	touch $@
+
+demo: $(READY)
+	$(BIN)/python -m bids_myelin.demo
+
+test: $(READY)
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Needs uv. Keeps the present pins where pyproject.toml allows; add UV_FLAGS=--upgrade to move them.
+COMPILE := uv pip compile pyproject.toml --quiet --universal --python-version 3.11 --no-header \
+	--no-annotate $(UV_FLAGS)
+lock:
+	$(COMPILE) --output-file requirements.txt
+	$(COMPILE) --extra dev --constraint requirements.txt --output-file requirements-dev.txt
