@@ -1,0 +1,24 @@
+"""The names of the files that reports add to an analysis's folder."""
+
+import re
+from pathlib import PurePosixPath
+
+REPORT = "report.html"
+QA_PAGE = "qa.html"
+FIGURES = "figures"
+
+_STEMS = (
+    *("null", "roc", "confusion", "calibration", "predicted", "folds", "people"),
+    *("selection", "parcel_tests", r"cortex_(pattern(_\d+)?|selection|t)"),
+    *("comparison", "baselines", "subgroups", "learning_curve"),
+    *("qa_variation", "qa_maps", "qa_batches", "qa_reference", "qa_metrics"),
+)
+_FIGURE = re.compile(rf"({'|'.join(_STEMS)})\.(svg|tsv)")
+
+
+def is_report_file(name: str) -> bool:
+    """Tell whether a path within an analysis's folder is one that a report writes."""
+    path = PurePosixPath(name)
+    if path.parent.name == FIGURES:
+        return _FIGURE.fullmatch(path.name) is not None
+    return path.name in (REPORT, QA_PAGE)
