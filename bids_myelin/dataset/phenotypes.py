@@ -13,7 +13,13 @@ from numpy.typing import NDArray
 from bids_myelin.dataset.json_files import read_json
 from bids_myelin.dataset.numbers import is_number, looks_numeric
 from bids_myelin.dataset.spelling import label_key, level_key, listing, suggestion, unify_levels
-from bids_myelin.dataset.tables import SESSION_COLUMNS, Table, blank_missing_codes, read_table
+from bids_myelin.dataset.tables import (
+    PARTICIPANT_COLUMNS,
+    SESSION_COLUMNS,
+    Table,
+    blank_missing_codes,
+    read_table,
+)
 from bids_myelin.dataset.visit import Visit
 from bids_myelin.errors import AppError, DataError, MissingInputError
 
@@ -198,16 +204,17 @@ def _sessions(bids_dir: Path, visits: Sequence[Visit]) -> list[Source]:
         if label_key(folder.name) in people
         and (path := folder / f"{folder.name}_sessions.tsv").exists()
     ]
-    if paths:
-        tables = tuple(read_table(path, header_has=SESSION_COLUMNS) for path in paths)
-        sources.append(Source("sessions", tables, tuple(path.parent.name for path in paths)))
+    if tables := tuple(_readable(paths, SESSION_COLUMNS)):
+        sources.append(Source("sessions", tables, tuple(t.path.parent.name for t in tables)))
     return sources
 
 
-def _readable(paths: Iterable[Path]) -> Iterable[Table]:
+def _readable(
+    paths: Iterable[Path], header_has: Sequence[str] = PARTICIPANT_COLUMNS
+) -> Iterable[Table]:
     """Read side tables, of which a broken one should not stop an analysis that needs none."""
     for path in paths:
         try:
-            yield read_table(path)
+            yield read_table(path, header_has=header_has)
         except AppError as error:
             log.warning("%s Until then, that table is not used.", error)

@@ -22,12 +22,12 @@ def label_key(text: str) -> str:
     >>> label_key("sub-007") == label_key("7")
     True
     """
-    return _without_padding_zeros(bare_label(text).casefold())
+    return _without_padding_zeros(_fold(bare_label(text)))
 
 
 def level_key(text: str) -> str:
     """Give what all spellings of one level have in common: ``M`` and ``m``, ``1`` and ``1.0``."""
-    words = unicodedata.normalize("NFKC", text).casefold().split()
+    words = _fold(text).split()
     key = _without_padding_zeros(" ".join(words).removesuffix("."))
     return _SHORT_FORMS.get(key, key)
 
@@ -38,7 +38,7 @@ def name_key(name: str) -> str:
     >>> name_key("R_p9.46v_ROI") == name_key("R_p9-46v_ROI")
     True
     """
-    return re.sub(r"^x(?=\d)", "", re.sub(r"[\W_]+", "_", name.casefold()).strip("_"))
+    return re.sub(r"^x(?=\d)", "", re.sub(r"[\W_]+", "_", _fold(name)).strip("_"))
 
 
 def name_finder(known: Sequence[str]) -> Callable[[str], int | None]:
@@ -79,6 +79,10 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     if nearest:
         return f"Did you mean {by_key[nearest[0]]!r}?"
     return f"Choose from: {listing(by_key.values(), 30)}."
+
+
+def _fold(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).casefold()
 
 
 def _without_padding_zeros(text: str) -> str:

@@ -21,6 +21,7 @@ from bids_myelin.surface.atlas_files import load_atlas
 
 log = logging.getLogger(__name__)
 
+_SIDES = frozenset(("l", "r", "lh", "rh", "left", "right"))
 _WORDS_ABOUT_PEOPLE = frozenset(
     """age bmi case class cohort diagnosis dx education family fiq gender group handedness id index
     iq label outcome participant scanner score session sex site status subject target
@@ -204,6 +205,7 @@ def _regions(table: Table, columns: list[str], phenotypes: Phenotypes) -> list[s
     elsewhere = set(map(name_key, phenotypes.dataset_columns))
     hints: list[set[str]] = [
         {c for c, name in zip(columns, _glasser_names(columns), strict=True) if not name},
+        {c for c in columns if _SIDES.isdisjoint(_words(c))},
         {c for c in columns if name_key(c) in elsewhere},
         {c for c in columns if _WORDS_ABOUT_PEOPLE.intersection(_words(c))},
         {c for c in columns if _holds_codes(table, c)},

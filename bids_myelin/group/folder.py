@@ -15,6 +15,7 @@ from filelock import FileLock, Timeout
 from bids_myelin.atomic import write_json
 from bids_myelin.dataset.spelling import listing
 from bids_myelin.errors import OutputError
+from bids_myelin.report.files import is_report_file
 
 log = logging.getLogger(__name__)
 
@@ -81,6 +82,7 @@ class ResultFolder:
                 _flush(partial / name)
             write_json(partial / _MANIFEST, written)
             if self.path.exists():
+                log.info("Replacing the earlier results in %s.", self.path)
                 self._carry_over_users_files(partial)
                 shutil.rmtree(previous, ignore_errors=True)
                 self.path.rename(previous)
@@ -94,7 +96,8 @@ class ResultFolder:
     def _carry_over_users_files(self, partial: Path) -> None:
         manifest = self.path / _MANIFEST
         ours = json.loads(manifest.read_text(encoding="utf-8")) if manifest.exists() else []
-        for name in set(_files(self.path)) - set(ours) - set(_files(partial)):
+        others = set(_files(self.path)) - set(ours) - set(_files(partial))
+        for name in sorted(name for name in others if not is_report_file(name)):
             (partial / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy2(self.path / name, partial / name, follow_symlinks=False)
             log.info("Kept %s, which this analysis did not write.", self.path / name)

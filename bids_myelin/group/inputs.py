@@ -2,6 +2,7 @@
 
 import json
 import logging
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
@@ -17,6 +18,7 @@ from bids_myelin.group.qa import QaResult
 from bids_myelin.group.roster import Roster
 from bids_myelin.group.screening import screen_visits
 from bids_myelin.group.settings import CohortSettings, GroupSettings
+from bids_myelin.predict.analysis import Analysis
 from bids_myelin.predict.settings import PredictSettings
 from bids_myelin.quality.settings import QualitySettings
 from bids_myelin.settings import RunSettings
@@ -41,9 +43,14 @@ class Inputs:
     cohort: Cohort
     warnings: list[str]
 
-    def with_method(self, predict: PredictSettings) -> "Inputs":
-        """Record the method's defaults, once the study has settled them."""
-        return replace(self, settings=replace(self.settings, predict=predict))
+    def resolved_by(self, analysis: Analysis) -> "Inputs":
+        """Record the defaults that the study has settled."""
+        targets = analysis.study.targets
+        positive = tuple(target.levels[1] for target in targets if len(target.levels) == 2)
+        cohort = replace(self.settings.cohort, positive=positive)
+        return replace(
+            self, settings=replace(self.settings, cohort=cohort, predict=analysis.settings)
+        )
 
     def resolved_settings(self) -> dict[str, Any]:
         """Give every setting that can change a result, and none that only changes the speed."""
@@ -61,7 +68,7 @@ class Inputs:
             "apply_model": self.settings.apply_model,
             **asdict(self.settings.predict),
         }
-        return json.loads(json.dumps(settings, default=str))
+        return json.loads(json.dumps(settings, default=os.path.normpath))
 
     def summary(self) -> dict[str, Any]:
         """Give the fields of summary.json that do not come from the statistics."""
@@ -126,7 +133,8 @@ def _with_default_target(
         return replace(given, target=(DEFAULT_TARGET,))
     method = settings.predict
     is_default = method == PredictSettings(parcel_qa=method.parcel_qa, seed=method.seed)
-    if given.positive or given.covariates or given.confounds or given.clinical or not is_default:
+    needs_target = (given.positive, given.covariates, given.confounds, given.clinical)
+    if any((*needs_target, settings.shard, settings.scheduler, not is_default)):
         raise UsageError(
             f"There is nothing to predict, since no column {DEFAULT_TARGET} has values. Name one "
             "with --target."

@@ -40,9 +40,7 @@ def write_results(folder: Path, inputs: Inputs, results: Sequence[Result]) -> No
         for name, result in zip(names, results, strict=True)
     ]
     _write_summary(folder, "comparison", {"results": rows} | shared)
-    flat = [{key: row[key] for key in row if key != "scores"} | row["scores"] for row in rows]
-    columns = dict.fromkeys(key for row in flat for key in row)
-    write_table(folder / "comparison.tsv", {c: [row.get(c) for row in flat] for c in columns})
+    write_table(folder / "comparison.tsv", {"folder": names, **results[0].tables["comparison"]})
 
 
 def _write_result(folder: Path, inputs: Inputs, result: Result, shared: dict[str, Any]) -> None:

@@ -42,7 +42,7 @@ def complete(
         where = "1 core" if n_procs == 1 else f"{n_procs} cores"
         finished = workers.on_cores(analysis, pending, n_procs)
     log.info("Fitting %s models on %s.", f"{_n_models(pending):,}", where)
-    with closing(finished), closing(_Progress(_n_models(pending))) as progress:
+    with closing(finished), closing(_Progress(_n_models(pending), n_procs)) as progress:
         for piece, arrays in finished:
             store.save(piece.key, arrays)
             progress.advance(piece.n_models)
@@ -60,8 +60,10 @@ class _Bar(tqdm):
 class _Progress:
     """A bar on a terminal, and elsewhere a log line now and then, each with the time left."""
 
-    def __init__(self, n_models: int) -> None:
+    def __init__(self, n_models: int, n_workers: int) -> None:
         self._total = self._left = n_models
+        # Until each worker has finished a piece, most of the work done is out of sight.
+        self._pieces_to_wait = 1 + n_workers
         self._bar: Any = _Bar(
             total=n_models, unit=" models", smoothing=0.05, disable=None, leave=False
         )
@@ -70,13 +72,14 @@ class _Progress:
 
     def advance(self, n_models: int) -> None:
         self._left -= n_models
+        self._pieces_to_wait -= 1
         self._bar.update(n_models)
         now = time.monotonic()
         # The first piece includes compiling, so the pace is measured from its end.
         if self._start is None:
             self._start = (now, self._left)
             self._next_line = now + _SECONDS_TO_MEASURE
-        elif now >= self._next_line and 0 < self._left < self._start[1]:
+        elif now >= self._next_line and self._pieces_to_wait <= 0 and self._left:
             seconds = self._left * (now - self._start[0]) / (self._start[1] - self._left)
             self._bar.clear()
             done = 1 - self._left / self._total

@@ -12,6 +12,7 @@ VISIT_CHOICES = ("first", "last", "all", "change")
 MAX_VISITS = 50_000
 MAX_FEATURES = 20_000
 MAX_MODELS = 20_000_000
+_OPEN_WHEN_APPLYING = ("permutations", "bootstraps", "unseen_site", "seed")
 _MAX_COUNTS = {"permutations": 100_000, "repeats": 1_000, "bootstraps": 100_000}
 
 
@@ -80,5 +81,10 @@ class GroupSettings:
         for name, limit in _MAX_COUNTS.items():
             if (getattr(self.predict, name) or 0) > limit:
                 raise UsageError(f"--{name} is over its limit of {limit:,}. Ask for fewer.")
-        if self.apply_model and (self.shard or self.scheduler):
-            raise UsageError("--apply-model fits nothing. Leave out --shard and --scheduler.")
+        scoring = {name: getattr(self.predict, name) for name in _OPEN_WHEN_APPLYING}
+        is_fitting = self.shard or self.scheduler or self.predict != PredictSettings(**scoring)
+        if self.apply_model and is_fitting:
+            raise UsageError(
+                "--apply-model fits nothing. Leave out --shard, --scheduler and the method's "
+                "options, apart from --permutations, --bootstraps and --unseen-site."
+            )

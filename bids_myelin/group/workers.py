@@ -3,6 +3,7 @@
 Each way yields (piece, arrays) in any order, and stops its workers when it is closed.
 """
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -60,6 +61,8 @@ def _in_processes(analysis: Analysis, pieces: Sequence[Piece], n_procs: int) -> 
 def _start_worker(analysis: Analysis) -> None:
     global _analysis
     _analysis = analysis
+    # A collection would write to every inherited object, and so copy the pages that are shared.
+    gc.freeze()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threadpool_limits(1)
     threading.Thread(target=_exit_with_parent, daemon=True).start()

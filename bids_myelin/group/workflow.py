@@ -2,6 +2,8 @@
 
 import logging
 from collections.abc import Sequence
+from contextlib import nullcontext
+from pathlib import Path
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -63,38 +65,37 @@ def _fit(inputs: Inputs, folder: ResultFolder) -> None:
         )
     for note in analysis.notes:
         log.warning("%s", note)
-    inputs = inputs.with_method(analysis.settings)
-    work_dir = run.work_dir / "group" if run.work_dir else folder.path.parent
-    store = PieceStore(work_dir / f".{settings.name}.pieces", fingerprint(study, analysis.settings))
+    inputs = inputs.resolved_by(analysis)
+    store = PieceStore(_pieces_dir(run, settings.name), fingerprint(study, analysis.settings))
     describe_dataset(run.output_dir)
-
-    def work() -> None:
+    # Shards run side by side, and write nothing but their own pieces.
+    with nullcontext() if settings.shard else folder.held():
         _check_replaceable(inputs, folder)
         complete(
             analysis, store, n_procs=run.n_procs, shard=settings.shard, scheduler=settings.scheduler
         )
+        if settings.shard:
+            log.info("Shard %d/%d is done. Run without --shard for the results.", *settings.shard)
+        else:
+            _publish(inputs, analysis.finish(store), folder, already_logged=analysis.notes)
+            store.clear()
 
-    if settings.shard:
-        work()
-        log.info("Shard %d/%d is done. Run without --shard to write the results.", *settings.shard)
-        return
-    with folder.held():
-        work()
-        _publish(inputs, analysis.finish(store), folder)
-        store.clear()
+
+def _pieces_dir(run: RunSettings, name: str) -> Path:
+    if run.work_dir:
+        # One work folder may serve several studies.
+        return run.work_dir / "group" / f"{name}-{fingerprint(str(run.output_dir.resolve()))}"
+    return run.output_dir / "group" / f".{name}.pieces"
 
 
 def _apply(inputs: Inputs, model: StoredModel) -> Result:
     study = model.study(inputs.cohort)
     try:
-        result = apply_model(model.pipeline, study, inputs.settings.predict)
+        return apply_model(model.pipeline, study, inputs.settings.predict)
     except AppError:
         raise
     except (LookupError, TypeError, ValueError) as error:
         raise damaged(model.path, error) from None
-    for note in result.summary.get("notes", ()):
-        log.warning("%s", note)
-    return result
 
 
 def _parcel_qa_alone(inputs: Inputs) -> Result:
@@ -112,7 +113,15 @@ def _check_replaceable(inputs: Inputs, folder: ResultFolder) -> None:
         folder.check_replaceable(inputs.resolved_settings())
 
 
-def _publish(inputs: Inputs, results: Sequence[Result], folder: ResultFolder) -> None:
+def _publish(
+    inputs: Inputs,
+    results: Sequence[Result],
+    folder: ResultFolder,
+    already_logged: Sequence[str] = (),
+) -> None:
+    for note in dict.fromkeys(note for each in results for note in each.summary.get("notes", ())):
+        if note not in already_logged:
+            log.warning("%s", note)
     with folder.staged() as partial:
         write_results(partial, inputs, results)
     for result in results:

@@ -43,7 +43,7 @@ class TableStudy:
         self.parcels.to_csv(self.root / "parcels.tsv", sep="\t", index=False, na_rep="n/a")
 
     def command(self, *options, quick=True):
-        words = [self.root / "bids", self.root / "out", "group"]
+        words = [self.root / "bids", self.root / "out", "group", "--no-reports"]
         if "--features" not in options:
             words += ["--features", self.root / "parcels.tsv"]
         if quick:
@@ -107,7 +107,7 @@ def run_group(tmp_path):
     """Run the group level on any dataset, and open its results."""
 
     def run(bids_dir, *options, name="main", out=tmp_path / "out"):
-        words = [bids_dir, out, "group", "--nprocs", 1, "--name", name, *options]
+        words = [bids_dir, out, "group", "--nprocs", 1, "--name", name, "--no-reports", *options]
         assert main([str(word) for word in words]) == 0
         return Results(out / "group" / name)
 

@@ -76,9 +76,10 @@ def test_columns_about_people_do_not_become_features(study):
         Age_Visit2=study.people["age"],
         ill=(study.people["group"] == "case") * 1,
         hand=["left", "right"] * 20,
+        hamd=np.linspace(0.5, 30, 40),
     )
     results = study.run("--covariates", "Age_Visit2")
-    assert "not features: ill, hand." in study.log
+    assert "not features: ill, hand, hamd." in study.log
     assert results.summary["features"]["n"] == 12
     assert set(results.table("features")["name"]) == {*study.parcels.columns[1:13], "Age_Visit2"}
     chosen = study.run("--feature-columns", "r-1*", "r-0", name="few")
@@ -87,7 +88,8 @@ def test_columns_about_people_do_not_become_features(study):
 
 def test_a_copy_of_the_target_among_the_features_is_refused(study):
     study.parcels["months"] = study.people["age"] * 12.5
-    assert "months is a copy of the target age" in study.refusal("--target", "age", code=65)
+    message = study.refusal("--target", "age", "--feature-columns", "*", code=65)
+    assert "months is a copy of the target age" in message
 
 
 def test_a_constant_feature_is_named_and_harmless(study):

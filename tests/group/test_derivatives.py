@@ -22,7 +22,7 @@ def simulated(tmp_path_factory):
         folder, n_per_group=9, side="left", effect_sd=5, maps=("raw", "smoothedbc")
     )
     words = [study.bids_dir, folder / "out", "participant", "--derivatives", f"hcp={study.hcp_dir}"]
-    assert main([*map(str, words), "--nprocs", "1"]) == 0
+    assert main([*map(str, words), "--nprocs", "1", "--no-reports"]) == 0
     return study, folder / "out"
 
 

@@ -61,6 +61,7 @@ def test_a_model_that_cannot_apply_is_refused(study, make_study, model):
     assert "would replace" in refusal(study, "--overwrite", code=64)
     new = make_study(seed=5, folder="new")
     assert "A model fixes its covariates" in refusal(new, "--covariates", "age", code=64)
+    assert "fits nothing" in refusal(new, "--cv", "loo", code=64)
     assert "predicts from single visits" in refusal(new, "--visits", "change", code=64)
     new.parcels = new.parcels.drop(columns="r-0")
     assert "r-0" in refusal(new, code=65)
@@ -84,9 +85,9 @@ def test_several_targets_and_models_get_a_folder_each(study):
     table = results.table("comparison").set_index("folder")
     assert list(table.index) == ["group_net", "group_ridge", "age_years_net", "age_years_ridge"]
     assert (table["p_corrected"] >= table["p_value"]).all()
-    assert table.loc["group_ridge", "auc"] > 0.85
+    assert table.loc["group_ridge", "score"] > 0.85
     own = study.results("main/age_years_net")
-    assert own.summary["scores"]["r2"] == pytest.approx(table.loc["age_years_net", "r2"])
+    assert own.summary["scores"]["r2"] == pytest.approx(table.loc["age_years_net", "score"])
     assert (own.folder / "model.json").exists()
 
 

@@ -164,10 +164,12 @@ def test_a_kill_between_the_two_renames_is_undone(study):
 def test_other_settings_replace_a_result_only_when_asked_and_spare_the_users_files(study):
     results = study.run("--permutations", 3)
     (results.folder / "notes.txt").write_text("mine")
+    (results.folder / "report.html").write_text("of the earlier result")
     assert "permutations was 3 and is now 0" in study.refusal(code=73)
     assert study.run("--permutations", 3, "--nprocs", 1).summary["p_value"] == 0.25
     assert study.run("--overwrite").summary["p_value"] is None
     assert not (results.folder / "null_scores.tsv").exists()
+    assert not (results.folder / "report.html").exists()
     assert (results.folder / "notes.txt").read_text() == "mine"
 
 

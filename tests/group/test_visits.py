@@ -62,10 +62,34 @@ def test_named_sessions_are_never_ordered_by_letter(study):
     assert "needs the order of" in study.refusal("--visits", "first", code=64)
     listed = study.run("--visits", "first", "--session-label", "pre", "post")
     assert set(listed.table("cohort")["session_id"]) == {"ses-pre"}
+
+
+def with_dates(study, pre, post):
     for person in study.people["participant_id"]:
-        (study.root / "bids" / person).mkdir()
+        (study.root / "bids" / person).mkdir(parents=True)
         (study.root / "bids" / person / f"{person}_sessions.tsv").write_text(
-            "session_id\tacq_time\nses-post\t2021-03-01T09:00:00\nses-pre\t2020-11-05T10:30:00\n"
+            f"session_id\tacq_time\nses-post\t{post}\nses-pre\t{pre}\n"
         )
-    dated = study.run("--visits", "first", name="dated")
-    assert set(dated.table("cohort")["session_id"]) == {"ses-pre"}
+    return with_two_visits(study, ("ses-pre", "ses-post"))
+
+
+@pytest.mark.parametrize(
+    "dates",
+    [
+        ("2020-03-11T10:30:00", "2020-11-03T09:00:00.25Z"),
+        ("25/11/2020", "03/02/2021"),
+        ("11/25/20 10:30", "2/3/21 09:00"),
+        ("5 Nov 2020", "1 Mar 2021"),
+        ("44160", "44270.5"),
+    ],
+)
+def test_dates_order_the_visits_however_they_are_spelt(study, dates):
+    cohort = with_dates(study, *dates).run("--visits", "first").table("cohort")
+    assert set(cohort["session_id"]) == {"ses-pre"}
+
+
+@pytest.mark.parametrize("dates", [("03/11/2020", "11/03/2020"), ("09:00", "10:30")])
+def test_dates_that_leave_the_order_open_are_named(study, dates):
+    assert f"{dates[0]}) does not settle" in with_dates(study, *dates).refusal(
+        "--visits", "last", code=64
+    )
