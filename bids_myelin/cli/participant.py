@@ -2,7 +2,7 @@
 
 import argparse
 
-from bids_myelin.cli.arguments import absolute_path
+from bids_myelin.cli.arguments import absolute_path, at_least
 from bids_myelin.participant import settings as choices
 from bids_myelin.participant.settings import ParticipantSettings
 from bids_myelin.settings import RunSettings
@@ -36,6 +36,63 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help='JSON that chooses among scans, such as {"t1w": {"run": 1}}',
     )
+    add = parser.add_argument_group("participant level, from raw scans").add_argument
+    add(
+        "--skip-bids-validation",
+        "--skip-bids-validator",
+        action="store_true",
+        help="do not run the BIDS validator",
+    )
+    add("--skip-mriqc", action="store_true", help="do not run MRIQC")
+    add(
+        "--fs-license-file",
+        type=absolute_path,
+        metavar="FILE",
+        help="the FreeSurfer licence (default: FS_LICENSE, else the one in FREESURFER_HOME)",
+    )
+    add(
+        "--distortion-correction",
+        choices=choices.DISTORTION_CORRECTIONS,
+        default="auto",
+        help="auto uses a field map where one is usable, require fails a visit without one, none "
+        "uses none (default: %(default)s)",
+    )
+    add(
+        "--unwarp-dir",
+        "--anat-unwarpdir",
+        choices=choices.UNWARP_DIRECTIONS,
+        help="the readout direction of the T1w and T2w images, which BIDS does not record "
+        "(default: z)",
+    )
+    add(
+        "--hcp-resolution",
+        choices=choices.HCP_RESOLUTIONS,
+        help="mm of HCP's templates (default: the output folder's, else nearest the T1w voxels)",
+    )
+    add(
+        "--omp-nthreads",
+        type=at_least(1),
+        metavar="N",
+        help="threads per stage (default: the cores shared among the visits, at most 8)",
+    )
+    add(
+        "--mem-gb",
+        "--mem",
+        type=at_least(1),
+        metavar="GB",
+        help="memory that the stages may use together (default: 90%% of the machine's)",
+    )
+    add(
+        "--plugin",
+        choices=choices.PLUGINS,
+        default="local",
+        help="run the stages here, or submit each as a SLURM job (default: %(default)s)",
+    )
+    add(
+        "--sbatch-args",
+        metavar="TEXT",
+        help="options for those jobs, as in --sbatch-args='--time=30:00:00 -p long'",
+    )
 
 
 def run(args: argparse.Namespace, run_settings: RunSettings) -> None:
@@ -49,5 +106,15 @@ def run(args: argparse.Namespace, run_settings: RunSettings) -> None:
             atlas=tuple(args.atlas or ()),
             dry_run=args.dry_run,
             bids_filter_file=args.bids_filter_file,
+            validate_bids=not args.skip_bids_validation,
+            run_mriqc=not args.skip_mriqc,
+            fs_license_file=args.fs_license_file,
+            distortion_correction=args.distortion_correction,
+            unwarp_direction=args.unwarp_dir,
+            hcp_resolution=args.hcp_resolution,
+            n_threads=args.omp_nthreads,
+            memory_gb=args.mem_gb,
+            plugin=args.plugin,
+            sbatch_args=args.sbatch_args or "",
         ),
     )

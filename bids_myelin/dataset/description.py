@@ -9,7 +9,7 @@ from bids_myelin.errors import OutputError
 
 APP_NAME = "bids-myelin"
 # BIDS has no names yet for myelin maps, parcel values, group results or reports.
-_IGNORED = ("*_myelinw.*", "*.html", "atlases", "figures", "group")
+_IGNORED = ("*_myelinw.*", "*.html", "atlases", "figures", "group", "work")
 
 
 def describe_dataset(output_dir: Path) -> None:

@@ -57,18 +57,24 @@ class MapKind:
         ]
 
 
-def read_sidecar(path: Path) -> dict[str, Any]:
-    """Read a parcel table's sidecar, refusing one that is incomplete or from a later release."""
-    again = "Run the participant level again for this visit."
-    if not path.exists() and not path.is_symlink():
-        raise DataError(f"{path} is missing, so its table's origin is unknown. {again}")
-    sidecar = read_json(path)
-    version = sidecar.get("FormatVersion")
+def read_versioned(path: Path) -> dict[str, Any]:
+    """Read one of our JSON files, refusing one from a later release."""
+    content = read_json(path)
+    version = content.get("FormatVersion")
     if isinstance(version, int) and version > FORMAT_VERSION:
         raise DataError(
             f"{path} has format {version}, and this release reads up to {FORMAT_VERSION}. "
             "Upgrade bids-myelin."
         )
+    return content
+
+
+def read_sidecar(path: Path) -> dict[str, Any]:
+    """Read a parcel table's sidecar, refusing one that is incomplete."""
+    again = "Run the participant level again for this visit, with --overwrite."
+    if not path.exists() and not path.is_symlink():
+        raise DataError(f"{path} is missing, so its table's origin is unknown. {again}")
+    sidecar = read_versioned(path)
     if missing := [key for key in ("FormatVersion", *_SIDECAR_KEYS.values()) if key not in sidecar]:
         raise DataError(f"{path} lacks {', '.join(missing)}. {again}")
     return sidecar

@@ -3,10 +3,15 @@
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
+
+import nibabel
+import numpy as np
+from nibabel.nifti1 import Nifti1Image
 
 from bids_myelin.dataset.json_files import read_json
 from bids_myelin.dataset.visit import Visit
+from bids_myelin.surface.reading import reading
 
 CONTRASTS = ("T1w", "T2w")
 _IMAGE_ENDINGS = (".nii", ".nii.gz")
@@ -53,6 +58,20 @@ class Scan:
         """Return a sidecar field that BIDS allows to be one string or a list of them."""
         value = self.metadata.get(field) or []
         return [str(word) for word in (value if isinstance(value, list) else [value])]
+
+    def is_from(self, maker: str) -> bool:
+        """Tell whether the scanner's Manufacturer starts with this name."""
+        return str(self.metadata.get("Manufacturer")).lower().startswith(maker.lower())
+
+    def open(self) -> Nifti1Image:
+        """Read the image's header."""
+        with reading(self.path, "NIfTI"):
+            return cast(Nifti1Image, nibabel.load(self.path))
+
+    def values(self) -> np.ndarray:
+        """Read the whole image."""
+        with reading(self.path, "NIfTI"):
+            return self.open().get_fdata(dtype=np.float32)
 
     def acquisition(self) -> dict[str, Any]:
         """Return the sidecar fields that describe the scanner and the sequence."""

@@ -72,9 +72,7 @@ def store_visit(
     """Write a visit's dense maps, parcel tables and sidecars, and return its warnings."""
     tables = {name: parcel_means(dense, atlas, made.areas) for name, dense in made.maps.items()}
     warnings = [*made.warnings, *_coverage_warnings(atlas, tables)]
-    checksums = {
-        name: sha256(dense.tobytes()).hexdigest()[:16] for name, dense in made.maps.items()
-    }
+    checksums = {name: _checksum(made, name) for name in made.maps}
     earlier = list(names.anat_dir(output_dir, visit).glob(_TABLE_SIDECARS))
     if not overwrite:
         for path in earlier:
@@ -116,6 +114,11 @@ def store_visit(
         removed = ", ".join(path.stem for path in outdated)
         warnings = [*warnings, f"Its maps changed, so tables of the old ones went: {removed}."]
     return warnings
+
+
+def _checksum(made: VisitMaps, name: str) -> str:
+    content = made.engine.encode() + made.maps[name].tobytes() + made.areas.tobytes()
+    return sha256(content).hexdigest()[:16]
 
 
 def _require_engine(sidecar: Path, engine: str) -> None:

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from bids_myelin.atomic import write_text
-from bids_myelin.demo.study import SIDES, Study, simulate_study
+from bids_myelin.demo.study import EFFECT_SD, SIDES, Study, simulate_study
 
 _MARK = ".bids-myelin-demo"
 _MADE = ("bids", "hcp", "out")
@@ -28,17 +28,27 @@ def main(argv: Sequence[str] | None = None) -> int:
     add("--side", choices=SIDES, default="both", help="the hemispheres with the planted effect")
     add("--people", type=int, default=60, help="half of them patients (default: %(default)s)")
     add("--permutations", type=int, default=199, help="default: %(default)s")
+    add(
+        "--effect",
+        type=float,
+        default=EFFECT_SD,
+        help="in SD between people (default: %(default)s)",
+    )
+    add("--no-reports", action="store_true", help="draw no reports")
     args = parser.parse_args(argv)
     if args.people < 20:
         parser.error("--people must be 20 or more")
     try:
         _claim(args.folder)
         print(f"Simulating {args.people} people in {args.folder} ...", flush=True)
-        study = simulate_study(args.folder, n_per_group=args.people // 2, side=args.side)
+        study = simulate_study(
+            args.folder, n_per_group=args.people // 2, side=args.side, effect_sd=args.effect
+        )
         out = args.folder / "out"
-        _run(study.bids_dir, out, "participant", "--derivatives", f"hcp={study.hcp_dir}")
+        both = ["--no-reports"] * args.no_reports
+        _run(study.bids_dir, out, "participant", "--derivatives", f"hcp={study.hcp_dir}", *both)
         analysis = ("--target", "group", "--positive", "patient")
-        _run(study.bids_dir, out, "group", *analysis, "--permutations", args.permutations)
+        _run(study.bids_dir, out, "group", *analysis, "--permutations", args.permutations, *both)
     except OSError as error:
         print(f"ERROR: {error}", file=sys.stderr)
         return 1

@@ -17,6 +17,7 @@ from bids_myelin.surface.mesh import HEMISPHERES, Surface
 from bids_myelin.surface.template import template_surface
 
 SIDES = {"both": "LR", "left": "L", "right": "R"}
+EFFECT_SD = 1.3
 _AFFECTED_AREAS = ("46", "9-46d", "PGi", "TE1p", "7m")
 
 
@@ -34,7 +35,7 @@ def simulate_study(
     *,
     n_per_group: int = 30,
     side: str = "both",
-    effect_sd: float = 1.3,
+    effect_sd: float = EFFECT_SD,
     seed: int = 0,
     maps: Collection[str] = MAPS,
 ) -> Study:
@@ -73,7 +74,7 @@ def write_hcp_folder(
     """Write dense maps, and midthickness surfaces of a random build, under HCP's names."""
     for name, dense in maps.items():
         path = folder / MAP_FOLDER / f"{folder.name}.{HCP_MAPS[name]}.32k_fs_LR.dscalar.nii"
-        write_dscalar(path, {f"{folder.name}_{HCP_MAPS[name]}": dense})
+        write_dscalar(path, {HCP_MAPS[name]: dense})
     build = rng.normal(0.95, 0.04, 3)
     for side in HEMISPHERES:
         coordinates, triangles = template_surface("midthickness", side)

@@ -3,14 +3,11 @@
 from bids_myelin.dataset.store import VisitMaps, store_visit
 from bids_myelin.dataset.visit import Visit
 from bids_myelin.participant.mriqc_results import copy_mriqc_results
-from bids_myelin.participant.settings import ParticipantSettings
 from bids_myelin.settings import RunSettings
 from bids_myelin.surface.atlas import Atlas
 
 
-def finish_visit(
-    visit: Visit, made: VisitMaps, atlas: Atlas, run: RunSettings, settings: ParticipantSettings
-) -> list[str]:
+def finish_visit(visit: Visit, made: VisitMaps, atlas: Atlas, run: RunSettings) -> list[str]:
     """Write the derivatives, bring in given MRIQC results, and return the warnings."""
     warnings = store_visit(run.output_dir, visit, made, atlas, overwrite=run.overwrite)
     if "mriqc" in run.derivatives:

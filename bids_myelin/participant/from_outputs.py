@@ -43,7 +43,7 @@ def run_from_outputs(run: RunSettings, settings: ParticipantSettings, atlas: Atl
         return
     scan_filter = read_scan_filter(settings.bids_filter_file)
     prepare_output(run.output_dir, ENGINE, atlas, overwrite=run.overwrite)
-    work = partial(_parcellate, run=run, settings=settings, atlas=atlas, scan_filter=scan_filter)
+    work = partial(_parcellate, run=run, atlas=atlas, scan_filter=scan_filter)
     results = _spread(work, list(found.items()), run.n_procs)
     outcomes = list(tqdm(results, total=len(found), unit="visit", disable=None, leave=False))
     for outcome in outcomes:
@@ -102,7 +102,6 @@ def _parcellate(
     found: Found,
     *,
     run: RunSettings,
-    settings: ParticipantSettings,
     atlas: Atlas,
     scan_filter: ScanFilter,
 ) -> Outcome:
@@ -112,7 +111,7 @@ def _parcellate(
         folder = _only(folders)
         scans, warnings = _likely_scans(run.bids_dir, visit, scan_filter)
         made = read_outputs(folder, {"HCPFolder": str(folder), "Scans": scans}, warnings)
-        return finish_visit(visit, made, atlas, run, settings)
+        return finish_visit(visit, made, atlas, run)
 
     return attempt(visit, work)
 

@@ -1,7 +1,9 @@
 """The participant level's entry: choosing where the maps come from."""
 
-from bids_myelin.errors import MissingInputError, UsageError
+from bids_myelin.errors import UsageError
 from bids_myelin.participant.from_outputs import run_from_outputs
+from bids_myelin.participant.from_scans import run_from_scans
+from bids_myelin.participant.hcp.engine import HcpEngine
 from bids_myelin.participant.settings import ParticipantSettings
 from bids_myelin.settings import RunSettings
 from bids_myelin.surface.atlas_files import load_atlas
@@ -16,6 +18,7 @@ def run_participant_level(run: RunSettings, settings: ParticipantSettings) -> No
                 "Choose an output folder outside it."
             )
     atlas = load_atlas(settings.atlas)
-    if "hcp" not in run.derivatives:
-        raise MissingInputError("Give existing HCP outputs with --derivatives hcp=DIR.")
-    run_from_outputs(run, settings, atlas)
+    if "hcp" in run.derivatives:
+        run_from_outputs(run, settings, atlas)
+    else:
+        run_from_scans(HcpEngine(settings.fs_license_file), run, settings, atlas)

@@ -17,7 +17,6 @@ class ParticipantSettings:
     engine: str = "auto"
     atlas: tuple[str, ...] = ()
     dry_run: bool = False
-    visit_reports: bool = True
     bids_filter_file: Path | None = None
     validate_bids: bool = True
     run_mriqc: bool = True

@@ -7,7 +7,8 @@ from xml.etree import ElementTree
 
 import numpy as np
 from nibabel import cifti2
-from nibabel.nifti2 import Nifti2Header
+from nibabel.nifti1 import Nifti1Extension
+from nibabel.nifti2 import Nifti2Header, Nifti2Image
 
 from bids_myelin.atomic import atomic_file
 from bids_myelin.errors import DataError
@@ -89,13 +90,20 @@ def _dscalar_header(names: tuple[str, ...]) -> bytes:
     return _header(cifti2.ScalarAxis(names), "ConnDenseScalar")
 
 
-def _header(maps: cifti2.Axis, intent: str) -> bytes:
-    left, right = (
-        cifti2.BrainModelAxis.from_mask(mask, structure)
-        for mask, structure in zip(split_hemispheres(cortex_mask()), _FIRST_VERTEX, strict=True)
-    )
-    cortex = left + right
-    zeros = np.zeros((len(maps), len(cortex)), dtype=np.float32)
-    image = cifti2.Cifti2Image(zeros, header=(maps, cortex))
-    image.nifti_header.set_intent(intent, name=intent)
+def _header(maps: cifti2.ScalarAxis | cifti2.LabelAxis, intent: str) -> bytes:
+    # nibabel's BrainModelAxis checks every vertex in Python, at a fifth of a second per file.
+    cortex = cifti2.Cifti2MatrixIndicesMap([1], "CIFTI_INDEX_TYPE_BRAIN_MODELS")
+    n_rows = 0
+    for mask, structure in zip(split_hemispheres(cortex_mask()), _FIRST_VERTEX, strict=True):
+        vertices = cifti2.Cifti2VertexIndices(np.flatnonzero(mask).tolist())
+        model = (n_rows, len(vertices), "CIFTI_MODEL_TYPE_SURFACE", structure, N_VERTICES)
+        cortex.append(cifti2.Cifti2BrainModel(*model, vertex_indices=vertices))
+        n_rows += len(vertices)
+    matrix = cifti2.Cifti2Matrix()
+    matrix.extend([maps.to_mapping(0), cortex])
+    zeros = np.zeros((1, 1, 1, 1, len(maps), n_rows), dtype=np.float32)
+    image = Nifti2Image(zeros, None)
+    image.header.set_intent(intent, name=intent)
+    xml = cifti2.Cifti2Header(matrix).to_xml()
+    image.header.extensions.append(Nifti1Extension(_CIFTI_EXTENSION, xml))
     return image.to_bytes()[: -zeros.nbytes]

@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from bids_myelin.dataset.json_files import read_json
-from bids_myelin.dataset.map_kind import INDIVIDUAL_MEAN, TEMPLATE_MEAN, UNKNOWN
+from bids_myelin.dataset.map_kind import INDIVIDUAL_MEAN, TEMPLATE_MEAN, UNKNOWN, read_versioned
 from bids_myelin.dataset.store import VisitMaps
 from bids_myelin.errors import DataError, MissingInputError
 from bids_myelin.surface.cifti import read_dense
@@ -58,7 +57,7 @@ def read_outputs(folder: Path, details: dict[str, Any], warnings: Iterable[str] 
             # Where HCP found no voxels, a _BC map holds only the negated bias field.
             maps[corrected][np.isnan(maps[uncorrected])] = np.nan
     areas, weights = _areas(folder)
-    record = read_json(folder / RECORD) if (folder / RECORD).exists() else {}
+    record = read_record(folder)
     warnings = list(record.get("Warnings", warnings))
     if weights != _ANATOMICAL_WEIGHTS:
         warnings.append(
@@ -75,6 +74,11 @@ def read_outputs(folder: Path, details: dict[str, Any], warnings: Iterable[str] 
         details=details | record.get("Details", {}),
         warnings=tuple(warnings),
     )
+
+
+def read_record(folder: Path) -> dict[str, Any]:
+    """Read how this app made an HCP folder; the record is empty if it did not."""
+    return read_versioned(folder / RECORD) if (folder / RECORD).exists() else {}
 
 
 def _one_file(folder: Path, ending: str) -> Path | None:

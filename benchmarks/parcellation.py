@@ -1,0 +1,86 @@
+"""Time the participant level beside ``wb_command -cifti-parcellate``, and compare their means.
+
+    python benchmarks/parcellation.py [--people 10 86]
+
+Both run as commands on one core, and are charged their CPU time, start-up included. Ours also
+writes the dense maps and sidecars. Visit reports, which Workbench does not draw, are timed apart.
+"""
+
+import argparse
+import os
+import resource
+import subprocess
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import nibabel as nib
+import numpy as np
+
+from bids_myelin.dataset.collect import collect_parcels
+from bids_myelin.dataset.names import MAPS
+from bids_myelin.demo.study import simulate_study
+from bids_myelin.participant.hcp.outputs import SURFACE_FOLDER, find_map_files
+from bids_myelin.surface.atlas import glasser
+from bids_myelin.surface.atlas_files import write_atlas
+
+RUN_PY = Path(__file__).parents[1] / "run.py"
+ONE_CORE = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+
+
+def cpu_seconds(command: list[object]) -> float:
+    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+    subprocess.run([str(word) for word in command], check=True, capture_output=True, env=ONE_CORE)
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+
+
+def workbench(person: Path, dscalar: Path, atlas: Path) -> tuple[float, np.ndarray]:
+    result = atlas.with_name("means.pscalar.nii")
+    left, right = sorted((person / SURFACE_FOLDER).glob("*midthickness*"))
+    weights = ["-spatial-weights", "-left-area-surf", left, "-right-area-surf", right]
+    parcellate = ["wb_command", "-cifti-parcellate", dscalar, atlas, "COLUMN", result]
+    seconds = cpu_seconds([*parcellate, *weights, "-method", "MEAN"])
+    with result.open("rb") as file:
+        return seconds, nib.Nifti2Header.from_fileobj(file, check=False).data_from_fileobj(file)
+
+
+def compare(folder: Path, n_people: int, maps: tuple[str, ...], with_reports: bool) -> str:
+    study = simulate_study(folder, n_per_group=n_people // 2, maps=maps)
+    atlas = folder / "glasser.dlabel.nii"
+    write_atlas(atlas, glasser())
+
+    def ours(out: Path, *options: str) -> float:
+        given = ["--derivatives", f"hcp={study.hcp_dir}", "--nprocs", "1", *options]
+        return cpu_seconds([sys.executable, RUN_PY, study.bids_dir, out, "participant", *given])
+
+    our_seconds = ours(folder / "out", "--no-reports")
+    their_seconds, gap = 0.0, 0.0
+    for name in maps:
+        cohort = collect_parcels(folder / "out", map_name=name)
+        for visit, means in zip(cohort.visits, cohort.means, strict=True):
+            person = study.hcp_dir / visit.name
+            seconds, expected = workbench(person, find_map_files(person)[name], atlas)
+            their_seconds += seconds
+            gap = max(gap, np.abs(means - expected.ravel()).max())
+    reports = f"{ours(folder / 'reported'):.1f}" if with_reports else "-"
+    return (
+        f"| {n_people} | {len(maps)} | {their_seconds:.1f} | {our_seconds:.1f} "
+        f"| {their_seconds / our_seconds:.1f} | {gap:.0e} | {reports} |"
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--people", type=int, nargs="+", default=[10, 86])
+    parser.add_argument("--reports", action="store_true", help="also time a run with reports")
+    args = parser.parse_args()
+    print("| People | Maps | wb_command, s | Ours, s | Ratio | Largest gap | With reports, s |")
+    print("|---|---|---|---|---|---|---|")
+    for n_people in args.people:
+        for maps in (MAPS[-1:], MAPS):
+            with TemporaryDirectory() as folder:
+                print(compare(Path(folder), n_people, maps, args.reports), flush=True)
+
+
+if __name__ == "__main__":
+    main()

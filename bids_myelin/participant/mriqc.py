@@ -1,0 +1,138 @@
+"""MRIQC on a visit's two images, with its upload and telemetry off."""
+
+import json
+import os
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from bids_myelin.atomic import write_json
+from bids_myelin.dataset.json_files import read_json
+from bids_myelin.dataset.names import anat_dir, log_dir, mriqc_dir
+from bids_myelin.dataset.scan_choice import ScanPair
+from bids_myelin.dataset.visit import Visit
+from bids_myelin.participant.images import checksums
+from bids_myelin.participant.mriqc_results import copy_mriqc_results
+from bids_myelin.participant.programs import locked, probe, run_program
+from bids_myelin.participant.scratch import clear
+from bids_myelin.participant.step import Step
+
+STEP = "MRIQC"
+MEMORY_GB = 8  # SynthStrip takes 4 to 6 for one image
+_TEMPLATE = "tpl-MNI152NLin2009cAsym"
+TEMPLATE_FILES = tuple(
+    f"{_TEMPLATE}/{_TEMPLATE}_{name}.nii.gz"
+    for name in (
+        *(f"res-02_{image}" for image in ("T1w", "T2w", "desc-brain_mask")),
+        *(f"res-01_label-{tissue}_probseg" for tissue in ("CSF", "GM", "WM")),
+    )
+)
+_OFFLINE = {"MIGAS_OPTOUT": "1", "NIPYPE_NO_ET": "1", "NO_ET": "1", "TEMPLATEFLOW_AUTOUPDATE": "0"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class MriqcJob:
+    """MRIQC sees a dataset of just the two images, and its results are then copied out."""
+
+    visit: Visit
+    pair: ScanPair
+    output_dir: Path
+    work_dir: Path
+    n_threads: int
+
+    def command(self) -> list[str]:
+        # With as many threads per node as processes, MRIQC runs one SynthStrip at a time.
+        threads = str(self.n_threads)
+        return [
+            *("mriqc", str(self._scratch / "bids"), str(self._scratch / "out"), "participant"),
+            *("--participant-label", self.visit.subject, "-m", "T1w", "T2w"),
+            *("-w", str(self._scratch / "work"), "--no-sub", "--notrack", "--no-datalad-get"),
+            *("--nprocs", threads, "--omp-nthreads", threads, "--mem", f"{MEMORY_GB}G"),
+        ]
+
+    def step(self) -> Step:
+        return Step(
+            visit=self.visit,
+            name=STEP,
+            work=self.run,
+            n_threads=self.n_threads,
+            memory_gb=MEMORY_GB,
+        )
+
+    def is_done(self) -> bool:
+        made = (self._marker, *self._metrics(mriqc_dir(self.output_dir)))
+        return all(map(Path.exists, made)) and read_json(self._marker) == self._inputs()
+
+    def run(self) -> None:
+        logs = log_dir(self.output_dir, self.visit)
+        with locked(logs / ".mriqc.lock") as lock:
+            if self.is_done():
+                return
+            self.write_dataset()
+            run_program(
+                STEP,
+                self.command(),
+                environment=mriqc_environment(),
+                folder=self._scratch,
+                log_file=logs / f"{STEP}.log",
+                lock=lock,
+                must_make=self._metrics(self._scratch / "out"),
+            )
+            copy_mriqc_results(self._scratch / "out", self.output_dir, self.visit)
+            write_json(self._marker, self._inputs())
+            clear(self._scratch)
+
+    def write_dataset(self) -> None:
+        """Copy the two images, each with all its inherited fields, into a new dataset."""
+        clear(self._scratch)
+        dataset = self._scratch / "bids"
+        description = {"Name": self.visit.name, "BIDSVersion": "1.10.0"}
+        write_json(dataset / "dataset_description.json", description)
+        folder = anat_dir(dataset, self.visit)
+        folder.mkdir(parents=True)
+        for scan in (self.pair.t1w, self.pair.t2w):
+            shutil.copyfile(scan.path, folder / scan.path.name)
+            (folder / f"{scan.stem}.json").write_text(json.dumps(scan.metadata), encoding="utf-8")
+
+    @property
+    def _scratch(self) -> Path:
+        return self.work_dir / f"{self.visit.name}.mriqc"
+
+    @property
+    def _marker(self) -> Path:
+        return log_dir(self.output_dir, self.visit) / "MRIQC-inputs.json"
+
+    def _inputs(self) -> dict[str, str]:
+        return checksums((self.pair.t1w, self.pair.t2w))
+
+    def _metrics(self, root: Path) -> list[Path]:
+        scans = (self.pair.t1w, self.pair.t2w)
+        return [anat_dir(root, self.visit) / f"{scan.stem}.json" for scan in scans]
+
+
+def mriqc_environment() -> dict[str, str]:
+    """Turn off the version checks and telemetry of MRIQC and its libraries."""
+    return os.environ | _OFFLINE
+
+
+def mriqc_problems() -> list[str]:
+    """Say what would stop MRIQC, or make it download."""
+    other_ways = "give its results with --derivatives mriqc=DIR, or add --skip-mriqc"
+    if failure := probe(["mriqc", "--version"], mriqc_environment())[0]:
+        return [f"mriqc {failure}. Put MRIQC 24 or later on PATH, {other_ways}."]
+    problems = []
+    home = Path(os.environ.get("TEMPLATEFLOW_HOME") or Path("~/.cache/templateflow").expanduser())
+    # TemplateFlow keeps an empty file for everything that it has not downloaded.
+    if absent := [name for name in TEMPLATE_FILES if not _has_content(home / name)]:
+        problems.append(
+            f"MRIQC would download {', '.join(Path(name).name for name in absent)}, which {home} "
+            f"lacks. Fetch them with TemplateFlow and set TEMPLATEFLOW_HOME, {other_ways}."
+        )
+    model = Path(os.environ.get("FREESURFER_HOME", "$FREESURFER_HOME"), "models/synthstrip.1.pt")
+    if not _has_content(model):
+        problems.append(f"MRIQC needs {model}. Copy it from MRIQC's image, {other_ways}.")
+    return problems
+
+
+def _has_content(path: Path) -> bool:
+    return path.is_file() and path.stat().st_size > 0

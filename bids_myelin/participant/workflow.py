@@ -1,0 +1,113 @@
+"""The nipype workflow: one sub-workflow per visit, one thin node per step."""
+
+import logging
+import os
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from bids_myelin.dataset.visit import Visit
+from bids_myelin.errors import AppError
+from bids_myelin.participant.outcome import Outcome
+from bids_myelin.participant.settings import ParticipantSettings
+from bids_myelin.participant.step import Step
+from bids_myelin.settings import RunSettings
+
+log = logging.getLogger(__name__)
+
+
+def run_steps(
+    steps: Mapping[Visit, list[Step]],
+    work_dir: Path,
+    run: RunSettings,
+    settings: ParticipantSettings,
+) -> list[Outcome]:
+    """Run every visit's steps, logging each outcome as it comes, and return them all."""
+    outcomes: list[Outcome] = []
+    crash_dir = run.output_dir / "logs"
+
+    def report(node: Any, status: str) -> None:
+        step = node.inputs.step
+        if status == "exception":
+            message = f"{step.name} ended unexpectedly. See the crash file in {crash_dir}."
+            outcome = Outcome(step.visit, errors=(AppError(message),))
+        elif status != "end" or (outcome := node.result.outputs.outcome) is None:
+            return
+        outcome.log()
+        if not outcome.errors:
+            log.info("%s: %s is done.", step.visit.name, step.name)
+        outcomes.append(outcome)
+
+    # The steps know what is finished, since the HCP stages overwrite each other's inputs. So
+    # nipype's cache is private to this run, and array jobs never meet in it.
+    with TemporaryDirectory(prefix="nipype-", dir=work_dir) as cache, _quiet_nipype():
+        workflow = build_workflow(steps, settings.sbatch_args)
+        workflow.base_dir = cache
+        workflow.config["execution"] |= {
+            "crashdump_dir": str(crash_dir),
+            "crashfile_format": "txt",
+            "create_report": False,
+            "poll_sleep_duration": min(0.2 * len(steps), 2),
+        }
+        plugin, arguments = _plugin(run, settings)
+        try:
+            workflow.run(plugin, {**arguments, "status_callback": report})
+        except RuntimeError as error:
+            if not any(outcome.errors for outcome in outcomes):
+                raise AppError(f"nipype stopped: {error}. Run again to resume.") from error
+    return outcomes
+
+
+def build_workflow(steps: Mapping[Visit, list[Step]], sbatch_args: str = "") -> Any:
+    """Wire the steps into a ``nipype.Workflow``."""
+    # Imported late: it takes a second, and must find its version check already turned off.
+    from nipype import Function, Node, Workflow
+
+    study = Workflow("bids_myelin")
+    for number, (visit, own_steps) in enumerate(steps.items()):
+        workflow = Workflow(f"{re.sub('[^A-Za-z0-9]', '_', visit.name)}_{number}")
+        for step in own_steps:
+            function = Function(["step", *step.needs], ["outcome"], _run_step)
+            node = Node(function, step.name, n_procs=step.n_threads, mem_gb=step.memory_gb)
+            node.inputs.step = step
+            resources = f"--cpus-per-task={step.n_threads} --mem={round(step.memory_gb * 1024)}M"
+            node.plugin_args = {"sbatch_args": f"{resources} {sbatch_args}", "overwrite": True}
+            workflow.add_nodes([node])
+            for name in step.needs:
+                workflow.connect(workflow.get_node(name), "outcome", node, name)
+        study.add_nodes([workflow])
+    return study
+
+
+def _run_step(step: "Step", **earlier: "Outcome | None") -> "Outcome | None":
+    # nipype runs this function from its source, where no name of this module exists.
+    return step.run_after(earlier)
+
+
+def _plugin(run: RunSettings, settings: ParticipantSettings) -> tuple[str, dict[str, Any]]:
+    if settings.plugin == "slurm":
+        os.environ.setdefault("LOGNAME", "bids-myelin")  # nipype names its jobs after it
+        return "SLURM", {}
+    if run.n_procs == 1:
+        return "Linear", {}
+    limits = {"memory_gb": settings.memory_gb} if settings.memory_gb else {}
+    return "MultiProc", {"n_procs": run.n_procs, "raise_insufficient": False, **limits}
+
+
+@contextmanager
+def _quiet_nipype() -> Iterator[None]:
+    """Keep nipype's lines about its nodes out of the log, which speaks of visits and stages."""
+    import nipype  # noqa: F401 (sets its loggers' levels)
+
+    loggers = [logging.getLogger(f"nipype.{part}") for part in ("workflow", "interface", "utils")]
+    levels = [logger.level for logger in loggers]
+    for logger in loggers:
+        logger.setLevel(logging.CRITICAL)
+    try:
+        yield
+    finally:
+        for logger, level in zip(loggers, levels, strict=True):
+            logger.setLevel(level)

@@ -1,0 +1,52 @@
+import nibabel as nib
+import numpy as np
+import pytest
+from nibabel import cifti2
+
+from bids_myelin.errors import DataError
+from bids_myelin.surface.cifti import read_dense, write_dscalar
+from bids_myelin.surface.mesh import N_DENSE, N_VERTICES
+from bids_myelin.surface.template import cortex_mask, sulcal_depth, template_file
+
+
+def test_nibabel_reads_what_we_write(tmp_path, rng):
+    first, second = rng.random((2, N_DENSE), dtype=np.float32)
+    write_dscalar(tmp_path / "a.dscalar.nii", {"one": first, "<two>": second})
+    image = nib.load(tmp_path / "a.dscalar.nii")
+    assert list(image.header.get_axis(0).name) == ["one", "<two>"]
+    rows = image.header.get_axis(1)
+    vertices = rows.vertex + N_VERTICES * (rows.name == "CIFTI_STRUCTURE_CORTEX_RIGHT")
+    np.testing.assert_array_equal(image.get_fdata(), [first[vertices], second[vertices]])
+    expected = np.where(cortex_mask(), first, np.nan)
+    np.testing.assert_array_equal(read_dense(tmp_path / "a.dscalar.nii"), expected)
+
+
+def test_rows_go_by_structure_and_vertex_not_by_position(tmp_path):
+    right = cifti2.BrainModelAxis.from_surface([5, 2], N_VERTICES, "CortexRight")
+    thalamus = cifti2.BrainModelAxis.from_mask(np.ones((1, 1, 1)), "ThalamusLeft", np.eye(4))
+    left = cifti2.BrainModelAxis.from_surface([9], N_VERTICES, "CortexLeft")
+
+    def write(rows):
+        values = np.arange(1.0, len(rows) + 1)[None]
+        image = cifti2.Cifti2Image(values, (cifti2.ScalarAxis(["map"]), rows))
+        image.to_filename(tmp_path / "a.dscalar.nii")
+        return tmp_path / "a.dscalar.nii"
+
+    dense = read_dense(write(right + thalamus + left))
+    assert dense[[N_VERTICES + 5, N_VERTICES + 2, 9]].tolist() == [1, 2, 4]
+    assert np.isfinite(dense).sum() == 3
+    with pytest.raises(DataError, match="has no CIFTI_STRUCTURE_CORTEX_RIGHT"):
+        read_dense(write(left))
+
+
+def test_hcp_s_own_files_open_although_their_pixdim_is_zero(tmp_path):
+    content = bytearray(template_file("S1200.sulc_MSMAll.32k_fs_LR.dscalar.nii").read_bytes())
+    content[104:168] = bytes(64)
+    (tmp_path / "a.dscalar.nii").write_bytes(content)
+    np.testing.assert_array_equal(read_dense(tmp_path / "a.dscalar.nii"), sulcal_depth())
+    np.testing.assert_array_equal(np.isfinite(sulcal_depth()), cortex_mask())
+
+
+def test_real_myelin_maps(shared_data):
+    for path in (shared_data / "surface").glob("*Myelin*.dscalar.nii"):
+        assert np.nanmean(read_dense(path)) == pytest.approx(1.326, abs=0.003)
