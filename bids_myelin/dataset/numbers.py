@@ -81,12 +81,16 @@ def parse_number(cell: str, marks: frozenset[str]) -> float:
     return value
 
 
-def missing_codes(values: NDArray[np.float64]) -> NDArray[np.bool_]:
-    """Mark values such as -9999 or 999 that lie far outside the rest of their column."""
+def missing_codes(values: NDArray[np.float64], context: Iterable[str] = ()) -> NDArray[np.bool_]:
+    """Mark values such as -9999 or 999 that lie far outside the rest of their column.
+
+    `context` holds more cells of the column, for when `values` are only a few people's.
+    """
     suspect = np.isin(np.abs(values), _MISSING_CODES)
     if not suspect.any():
         return suspect
-    rest = values[~suspect & ~np.isnan(values)]
+    rest = np.append(values, [float(cell.replace(",", ".")) for cell in context if is_number(cell)])
+    rest = rest[np.isfinite(rest) & ~np.isin(np.abs(rest), _MISSING_CODES)]
     too_low = values < _CODE_DISTANCE * rest.min(initial=0)
     too_high = values > _CODE_DISTANCE * np.abs(rest).max() if rest.size else False
     return suspect & (too_low | too_high)

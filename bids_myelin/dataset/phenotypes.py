@@ -118,9 +118,11 @@ class Phenotypes:
     def numbers(self, column: str, visits: Sequence[Visit]) -> NDArray[np.float64]:
         """Give a column as numbers, with NaN where a visit has no value."""
         values = np.full(len(visits), np.nan)
+        context: list[str] = []
         for table, name, places, rows in self._locate(column, visits):
+            context += table.sample(name)
             values[places] = table.only(name).take(rows).numbers(name, codes_are_missing=False)
-        blank_missing_codes(values[:, None], [column], self.source(column))
+        blank_missing_codes(values[:, None], [column], self.source(column), context)
         return values
 
     def _text(self, column: str, visits: Sequence[Visit]) -> list[str]:

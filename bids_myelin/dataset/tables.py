@@ -189,11 +189,13 @@ def read_table(path: Path, *, header_has: Sequence[str] = PARTICIPANT_COLUMNS) -
     return Table(path, grid.columns, grid.cells, grid.lines, marks)
 
 
-def blank_missing_codes(values: NDArray[np.float64], columns: Sequence[str], where: object) -> None:
+def blank_missing_codes(
+    values: NDArray[np.float64], columns: Sequence[str], where: object, context: Sequence[str] = ()
+) -> None:
     """Turn codes such as -9999 in a (rows, columns) array into NaN, and say so."""
     codes: dict[str, NDArray[np.float64]] = {}
     for name, column in zip(columns, values.T, strict=True):
-        if (is_code := numbers.missing_codes(column)).any():
+        if (is_code := numbers.missing_codes(column, context)).any():
             codes[name] = column[is_code]
             column[is_code] = np.nan
     if codes:

@@ -97,15 +97,12 @@ class ColumnReader:
         return Column(name, values)
 
     def subgroups(self, name: str, visits: Sequence[Visit]) -> Column:
-        """Read categories, splitting a measurement at its median."""
+        """Read categories, which may be bands such as ``20-25``, or else a measurement."""
         column = self.labels(name, visits)
         is_measure = len(column.levels) > _MOST_SUBGROUPS and any(map(is_number, column.levels))
         if not is_measure or _is_among(name, self.settings.categorical):
             return column
-        values = self.phenotypes.numbers(name, visits)
-        median = np.nanmedian(values)
-        halves = np.where(values <= median, f"up to {median:g}", f"over {median:g}")
-        return Column.of_levels(name, np.where(np.isnan(values), "", halves).tolist())
+        return Column(name, self.phenotypes.numbers(name, visits))
 
     def _check_not_free_text(self, column: Column) -> Column:
         if len(column.levels) > max(_MOST_SUBGROUPS, column.is_known.sum() / 2):

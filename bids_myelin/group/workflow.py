@@ -3,12 +3,14 @@
 import logging
 from collections.abc import Sequence
 from contextlib import nullcontext
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from bids_myelin.dataset.description import describe_dataset
+from bids_myelin.dataset.spelling import level_key
 from bids_myelin.errors import AppError, UsageError
 from bids_myelin.group.cohort import refuse_copies_of_target
 from bids_myelin.group.columns import target_variables
@@ -23,6 +25,8 @@ from bids_myelin.predict.analysis import Analysis
 from bids_myelin.predict.apply import apply_model
 from bids_myelin.predict.parcel_qa import parcel_qa_table
 from bids_myelin.predict.result import Result
+from bids_myelin.predict.settings import PredictSettings
+from bids_myelin.predict.study import Study
 from bids_myelin.quality.settings import QualitySettings
 from bids_myelin.settings import RunSettings
 
@@ -57,7 +61,7 @@ def _fit(inputs: Inputs, folder: ResultFolder) -> None:
     run, settings, cohort = inputs.run, inputs.settings, inputs.cohort
     study = cohort.study(target_variables(cohort.roles["target"], settings.cohort.positive))
     refuse_copies_of_target(cohort)
-    analysis = Analysis(study, settings.predict)
+    analysis = Analysis(study, _with_levels_of(study, settings.predict))
     if analysis.n_models > MAX_MODELS:
         raise UsageError(
             f"This would fit {analysis.n_models:,} models, and the limit is {MAX_MODELS:,}. "
@@ -79,6 +83,13 @@ def _fit(inputs: Inputs, folder: ResultFolder) -> None:
         else:
             _publish(inputs, analysis.finish(store), folder, already_logged=analysis.notes)
             store.clear()
+
+
+def _with_levels_of(study: Study, method: PredictSettings) -> PredictSettings:
+    """Spell ``--site-reference`` as the tables do."""
+    spelling = {level_key(level): level for target in study.targets for level in target.levels}
+    given = method.site_reference
+    return replace(method, site_reference=given and spelling.get(level_key(given), given))
 
 
 def _pieces_dir(run: RunSettings, name: str) -> Path:

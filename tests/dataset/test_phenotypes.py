@@ -55,3 +55,9 @@ def test_a_broken_side_table_is_named_and_stops_nothing(bids, caplog):
     assert "broken.tsv has no column named participant_id" in caplog.text
     with pytest.raises(DataError, match=r"looked in sessions, participants, mood, sleep.*'score'"):
         tables.source("scores")
+
+
+def test_a_code_is_recognised_in_a_cohort_of_one(bids):
+    (bids / "participants.tsv").write_text("participant_id,age\n1,20\n2,999\n3,89+\n")
+    visits = [Visit("02")]
+    assert np.isnan(Phenotypes(bids, visits).numbers("age", visits)).all()

@@ -104,6 +104,30 @@ def test_confounds_are_removed_and_subgroups_scored(study):
     plain = study.run("--target", "age", "--subgroups", "sex", "birth_order")
     assert plain.summary["scores"]["r2"] > 0.7
     median = study.people["birth_order"].median()
-    assert {"F", "M", f"over {median:g}"} <= set(plain.table("subgroups")["level"])
+    assert {"F", "M", f"above {median:g}"} <= set(plain.table("subgroups")["level"])
     removed = study.run("--target", "age", "--confounds", "birth_order", name="removed")
     assert removed.summary["scores"]["r2"] < 0.2
+
+
+@pytest.mark.parametrize(
+    "option",
+    [
+        "--cv split-half",
+        "--folds 3",
+        "--repeats 2",
+        "--inner-folds 3",
+        "--model svm",
+        "--l1-ratio 1",
+        "--balance undersample",
+        "--parcel-qa none",
+        "--harmonize combat",
+        "--site-reference CONTROL",
+        "--seed 3",
+    ],
+)
+def test_each_option_of_the_method_changes_the_predictions(study, option):
+    study.people.loc[:5, "group"] = "case"
+    study.parcels["r-7"] += np.where(study.people["group"] == "case", 0.3, -0.3)
+    usual = study.run("--site", "site").contents()["predictions.tsv"]
+    changed = study.run("--site", "site", *option.split(), name="changed")
+    assert changed.contents()["predictions.tsv"] != usual

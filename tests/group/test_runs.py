@@ -10,7 +10,6 @@ import time
 
 import numpy as np
 import pytest
-from filelock import FileLock
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -119,20 +118,25 @@ def test_changed_inputs_void_the_pieces(study, pieces_run, change):
 
 
 @needs_posix
-def test_a_run_killed_outright_resumes_and_leaves_no_worker(study, expected):
-    with start(study, *WORK, "--nprocs", 2) as process:
-        wait_until(lambda: len(pieces(study)) >= 2)
-        process.kill()
-        # Workers share the pipe, so it closes only once they are all gone.
-        process.communicate(timeout=20)
-    assert study.run(*WORK).contents() == expected
+def test_runs_killed_at_random_moments_lose_nothing_and_leave_no_worker(study, expected, rng):
+    earlier = study.run().contents()
+    for _ in range(3):
+        with start(study, *WORK, "--nprocs", 2, "--overwrite") as process:
+            next(line for line in process.stderr if "Cohort:" in line)
+            time.sleep(rng.uniform(0, 0.8))
+            process.kill()
+            # Workers share the pipe, so it closes only once they are all gone.
+            process.communicate(timeout=20)
+        assert study.results().contents() in (earlier, expected)
+    assert study.run(*WORK, "--overwrite").contents() == expected
 
 
 @needs_posix
-def test_ctrl_c_stops_at_once_and_keeps_the_earlier_result(study):
+def test_a_long_run_keeps_others_out_and_stops_at_once_on_ctrl_c(study):
     earlier = study.run().contents()
     with start(study, *LONG, "--overwrite") as process:
         wait_until(lambda: len(pieces(study)) >= 3)
+        assert "Another run is writing" in study.refusal("--overwrite", code=73)
         os.killpg(process.pid, signal.SIGINT)
         log = process.communicate(timeout=20)[1]
     assert process.returncode == 130
@@ -171,12 +175,6 @@ def test_other_settings_replace_a_result_only_when_asked_and_spare_the_users_fil
     assert not (results.folder / "null_scores.tsv").exists()
     assert not (results.folder / "report.html").exists()
     assert (results.folder / "notes.txt").read_text() == "mine"
-
-
-def test_a_second_run_on_one_name_is_refused(study):
-    study.run(name="other")
-    with FileLock(study.root / "out/group/.main.lock"):
-        assert "Another run is writing" in study.refusal(code=73)
 
 
 @needs_posix
