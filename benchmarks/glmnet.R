@@ -2,6 +2,7 @@
 suppressMessages(library(glmnet))
 folder <- commandArgs(trailingOnly = TRUE)[1]
 jobs <- read.delim(file.path(folder, "jobs.tsv"))
+invisible(cv.glmnet(matrix(rnorm(400), 100), rep(0:1, 50), family = "binomial"))  # loads code
 for (k in seq_len(nrow(jobs))) {
   job <- jobs[k, ]
   data <- matrix(readBin(file.path(folder, k), "double", job$n * (job$p + 3)), job$n, byrow = TRUE)
@@ -13,7 +14,6 @@ for (k in seq_len(nrow(jobs))) {
               alpha = job$l1_ratio, thresh = job$thresh, maxit = 1e7, grouped = !paper,
               type.measure = if (paper) "class" else "deviance")
   }
-  if (k == 1) tune()  # the first call also loads code
   time <- system.time(fit <- tune(), gcFirst = FALSE)
   path <- fit$glmnet.fit
   kept <- seq_along(fit$cvm)

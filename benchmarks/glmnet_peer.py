@@ -11,6 +11,9 @@ import numpy as np
 
 from bids_myelin.predict.net import NetFit, tune_net, tune_net_loo
 
+# glmnet's `thresh` at which it has converged; at its default, 1e-7, it stops a little short.
+CONVERGED = 1e-13
+
 
 @dataclass(frozen=True)
 class Job:

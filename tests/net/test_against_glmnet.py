@@ -4,10 +4,8 @@ import subprocess
 import numpy as np
 import pytest
 
-from benchmarks.glmnet_peer import Job, cv_glmnet
+from benchmarks.glmnet_peer import CONVERGED, Job, cv_glmnet
 from bids_myelin.predict.net import net_path
-
-CONVERGED = 1e-13
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -27,7 +25,7 @@ def draw(rng, n, p, family):
 def test_paths_and_least_loss_choices_match(rng, family):
     jobs = [
         Job(*draw(rng, n, p, family), np.arange(n) % n_folds, family, l1_ratio, weights)
-        for n, p, n_folds in [(50, 120, 10), (150, 12, 5), (70, 90, 20)]
+        for n, p, n_folds in [(50, 120, 10), (150, 12, 5), (70, 90, 20), (600, 8, 10)]
         for l1_ratio, weights in [(0.5, None), (0.9, rng.uniform(0.5, 3, n))]
     ]
     for job, theirs in zip(jobs, cv_glmnet(jobs, CONVERGED), strict=True):

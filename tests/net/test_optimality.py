@@ -148,3 +148,16 @@ def test_bad_input_never_reaches_the_kernel(change, error, message):
     good = {"X": np.eye(6, 2), "y": np.arange(6) % 2, "folds": np.arange(6) % 3}
     with pytest.raises(error, match=message):
         tune_net(**good | change)
+
+
+def test_a_tall_table_is_fitted_exactly_whatever_its_columns():
+    X, y = random_problem(6, 2000, 9, "gaussian", shared=0.5)
+    X = np.c_[X, X[:, 0], np.arange(2000) % 10 == 3]  # a repeat, and one constant in each fold
+    weights = 1.0 + np.arange(2000) % 3
+    padded = np.c_[X, np.full(2000, 0.1)]
+    fit = tune_net(padded, y, np.arange(2000) % 10, family="gaussian", weights=weights)
+    assert fit.coef[:3].all()
+    assert fit.coef[-1] == 0
+    assert (
+        violation(X, y, weights, "gaussian", 0.5, fit.penalty, fit.intercept, fit.coef[:-1]) < 5e-5
+    )

@@ -21,20 +21,20 @@ from bids_myelin.predict.net.problem import N_PENALTIES, Doubles, Flags
 
 ROUGH, CLOSE = 0.015, 3e-4
 SURVEY_STEP = 0.2  # in the log penalty
-# The survey ends when the loss is above its best by this share, divided by the root of the rows.
-GIVE_UP = 1.0
-RIVAL = 0.01  # a dip within this share of the best is searched too
+# In rows' worth of the least loss so far: how far above it the survey gives up, and how near to
+# it a dip is searched too. Squared error has the higher humps, as no row's share is bounded.
+GIVE_UP_LOGISTIC, GIVE_UP_GAUSSIAN, RIVAL = 9.0, 25.0, 0.8
 # glmnet keeps probabilities within 1e-5 of 0 and 1.
 MAX_LOGIT = float(np.log(1e5 - 1))
 
 
 @subroutine
-def choose_least_loss(paths: Paths, loss: Doubles) -> int:
+def choose_least_loss(paths: Paths, n_rows: int, loss: Doubles) -> int:
     """Return the chosen index, and fill `loss` wherever it was worked out."""
     problem = paths.problem
     loss.fill(np.nan)
     stride = max(int(SURVEY_STEP / problem.log_step[-1]), 1)
-    hopeless = 1 + GIVE_UP / np.sqrt(len(problem.held_out))
+    hopeless = 1 + (GIVE_UP_LOGISTIC if problem.logistic else GIVE_UP_GAUSSIAN) / n_rows
     knots, n_knots = np.zeros(N_PENALTIES + 2, np.int64), 0
     index, least = 0, np.inf
     while True:
@@ -51,7 +51,7 @@ def choose_least_loss(paths: Paths, loss: Doubles) -> int:
     for k in range(1, n_knots + 1):
         before, here, after = surveyed[knots[k - 1]], surveyed[knots[k]], surveyed[knots[k + 1]]
         # A dip's true bottom lies under its knot by a part of the rise to the next.
-        could_win = here - (max(before, after) - here) / 4 <= least * (1 + RIVAL)
+        could_win = here - (max(before, after) - here) / 4 <= least * (1 + RIVAL / n_rows)
         if here <= min(before, after) and could_win:
             start = knots[k]
             if 1 < k < n_knots and max(before, after) > here:  # the parabola's lowest point

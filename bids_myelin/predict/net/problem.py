@@ -170,7 +170,9 @@ def _describe_fits(
             steepest = max(steepest, sum_xy[j])
         problem.share[fit] = share
         problem.log_top[fit] = np.log(steepest / max(problem.l1_ratio, 1e-3))
-        problem.log_step[fit] = np.log(1e2 if n - (last - first) < p else 1e4) / (N_PENALTIES - 1)
+        # glmnet's short path would end before ridge, which starts far higher, reached its best.
+        short = n - (last - first) < p and problem.l1_ratio > 0
+        problem.log_step[fit] = np.log(1e2 if short else 1e4) / (N_PENALTIES - 1)
         if problem.logistic:
             problem.null_intercept[fit] = np.log(max(mean_y, 1e-9) / max(1 - mean_y, 1e-9))
             problem.ridge_factor[fit] = 1.0

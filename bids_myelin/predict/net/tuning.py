@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from bids_myelin.errors import DataError, UsageError
 from bids_myelin.predict.jit import kernel
+from bids_myelin.predict.net.condense import condense
 from bids_myelin.predict.net.least_loss import choose_least_loss
 from bids_myelin.predict.net.one_se import choose_within_one_se
 from bids_myelin.predict.net.paths import full_fit, start_paths
@@ -78,7 +79,8 @@ def tune_net(
     names, numbers = np.unique(folds, return_inverse=True)
     if numbers.shape != y.shape or len(names) < 2:
         raise UsageError("folds must give each row of X one of at least two folds.")
-    return _tuned(X, y, weights, numbers, family == "binomial", float(l1_ratio), LEAST_LOSS)
+    data = (X, y, weights, numbers) if family == "binomial" else condense(X, y, weights, numbers)
+    return _tuned(*data, family == "binomial", float(l1_ratio), LEAST_LOSS, len(y))
 
 
 def tune_net_loo(X: ArrayLike, y: ArrayLike, *, l1_ratio: float = 0.5) -> NetFit:
@@ -89,7 +91,7 @@ def tune_net_loo(X: ArrayLike, y: ArrayLike, *, l1_ratio: float = 0.5) -> NetFit
     X, y, weights = _checked(X, y, None, "binomial", l1_ratio)
     if len(y) < 2:
         raise DataError("Leaving one row out takes at least two rows.")
-    return _tuned(X, y, weights, np.arange(len(y)), True, float(l1_ratio), ONE_SE)
+    return _tuned(X, y, weights, np.arange(len(y)), True, float(l1_ratio), ONE_SE, len(y))
 
 
 def net_path(
@@ -111,7 +113,7 @@ def net_path(
     X, y, weights = _checked(X, y, weights, family, l1_ratio)
     no_folds = np.full(len(y), -1)
     _, penalties, intercepts, coefs, _, converged = _fit(
-        X, y, weights, no_folds, family == "binomial", float(l1_ratio), WHOLE_PATH
+        X, y, weights, no_folds, family == "binomial", float(l1_ratio), WHOLE_PATH, len(y)
     )
     if not converged:
         raise DataError("The elastic net did not converge. Look for features that nearly repeat.")
@@ -149,12 +151,13 @@ def _fit(
     logistic: bool,
     l1_ratio: float,
     rule: int,
+    n_rows: int,  # before any condensing
 ) -> tuple[int, Doubles, Doubles, Doubles, Doubles, bool]:
     problem = make_problem(X, y, weights, folds, logistic, l1_ratio)
     paths, loss = start_paths(problem), np.zeros(N_PENALTIES)
     first, count = 0, 1
     if rule == LEAST_LOSS:
-        first = choose_least_loss(paths, loss)
+        first = choose_least_loss(paths, n_rows, loss)
     elif rule == ONE_SE:
         first = choose_within_one_se(paths, loss)
     else:

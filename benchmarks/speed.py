@@ -1,0 +1,151 @@
+"""Time us beside R's cv.glmnet, in CPU time per tuned model. Run it on an idle machine.
+
+python -m benchmarks.speed protocol DATA [--permutations N]   the paper's protocol, by command line
+python -m benchmarks.speed models                             the default model, at many shapes
+python -m benchmarks.speed runs DATA                          whole default runs, by command line
+
+R is given cv.glmnet alone: no start-up, in-fold steps, LDA, scores or files. We pay for them.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import psutil
+from threadpoolctl import threadpool_limits
+
+from benchmarks import paper_study
+from benchmarks.glmnet_peer import Job, cv_glmnet
+from benchmarks.shapes import Shape
+from bids_myelin.predict.analysis import Analysis
+
+MODEL_SHAPES = [
+    Shape(40, 68),
+    Shape(40, 1000, continuous=True),
+    Shape(86, 68, continuous=True),
+    Shape(86, 360),
+    Shape(86, 360, full=True),
+    Shape(300, 68),
+    Shape(300, 360, continuous=True),
+    Shape(300, 360, full=True),
+    Shape(300, 1000),
+    Shape(1000, 68, continuous=True),
+    Shape(1000, 360),
+    Shape(1000, 360, continuous=True, full=True),
+    Shape(1000, 1000),
+    Shape(10_000, 68),
+    Shape(10_000, 68, continuous=True),
+    Shape(10_000, 360, full=True),
+    Shape(10_000, 360, continuous=True),
+    Shape(10_000, 1000, continuous=True),
+]
+RUN_SHAPES = [Shape(100, 360), Shape(1000, 360), Shape(10_000, 360)]
+
+
+class Cost(NamedTuple):
+    wall: float
+    cpu: float
+    megabytes: float
+
+    def __str__(self) -> str:
+        return f"{self.wall:.1f} s\t{self.cpu:.1f} CPU s\t{self.megabytes:.0f} MB"
+
+
+def run_group(bids: Path, out: Path, options: list[str]) -> Cost:
+    """Run the command. Memory is the peak over all its processes, shared pages counted once."""
+    command = [Path(sys.executable).with_name("bids-myelin"), bids, out, "group", *options]
+    before, peak = os.times(), 0
+    process = psutil.Popen(command, stderr=subprocess.DEVNULL)
+    while process.poll() is None:
+        try:
+            family = [process, *process.children(recursive=True)]
+            peak = max(peak, sum(each.memory_full_info().pss for each in family))
+            process.wait(0.2)
+        except psutil.Error:
+            continue
+    if not (out / "group" / "main" / "summary.json").exists():
+        sys.exit(f"This failed: {' '.join(map(str, command))}")
+    spent = np.subtract(os.times(), before)
+    return Cost(spent[4], spent[2] + spent[3], peak / 1e6)
+
+
+def paper_options(data: Path) -> tuple[Path, list[str]]:
+    study = data / "baranger2021"
+    return study / "bids", ["--features", str(study / "parcels.tsv"), *paper_study.ARGUMENTS]
+
+
+def time_protocol(data: Path, permutations: int, scratch: Path) -> None:
+    bids, options = paper_options(data)
+    options += ["--protocol", "baranger2021", "--permutations", str(permutations)]
+    theirs = {}
+    for labels, step in [("true", 90), ("permuted", 5)]:
+        models = islice(paper_study.reference_models(data, labels), 0, None, step)
+        jobs = [Job(model.X, model.y) for model in models]
+        theirs[labels] = np.mean([fit.cpu_seconds for fit in cv_glmnet(jobs)])
+    jobs[0].ours()  # compiles, if this machine has not yet
+    n_models = 1833 * (1 + permutations)
+    each = (theirs["true"] + permutations * theirs["permuted"]) / (1 + permutations)
+    cost = run_group(bids, scratch, options)
+    print(f"{n_models:,} models\t{cost}")
+    print(f"per model: R {each * 1e3:.0f} ms, we {cost.cpu / n_models * 1e3:.2f} ms")
+    print(f"ratio {each * n_models / cost.cpu:.0f}")
+    summary = json.loads((scratch / "group" / "main" / "summary.json").read_text())
+    print(f"accuracy {summary['scores']['accuracy']:.4f}")
+
+
+def time_models() -> None:
+    print("study\tlabels\tR, ms\twe, ms\tratio")
+    for shape in MODEL_SHAPES:
+        study, settings = shape.for_python(repeats=1)
+        analysis = Analysis(study, settings)
+        train = np.delete(np.arange(shape.n_people), analysis.folds.tests[0])
+        X, y = study.X[train], study.targets[0].values[train]
+        family = "gaussian" if shape.continuous else "binomial"
+        rng, n_jobs = np.random.default_rng(0), 10 if X.size < 100_000 else 1
+        analysis.run(analysis.pieces[0]._replace(stop=1))
+        for kind, relabel in [("observed", np.copy), ("null", rng.permutation)]:
+            piece = next(piece for piece in analysis.pieces if piece.kind == kind)
+            start = time.process_time()
+            analysis.run(piece)
+            ours = (time.process_time() - start) / piece.n_models
+            folds = [rng.permutation(len(y)) % 10 for _ in range(n_jobs)]
+            fits = cv_glmnet([Job(X, relabel(y), each, family) for each in folds])
+            theirs = np.mean([fit.cpu_seconds for fit in fits])
+            labels = "true" if kind == "observed" else "shuffled"
+            print(f"{shape}\t{labels}\t{theirs * 1e3:.0f}\t{ours * 1e3:.2f}\t{theirs / ours:.0f}")
+
+
+def time_runs(data: Path, scratch: Path) -> None:
+    bids, options = paper_options(data)
+    run_group(bids, scratch / "compile", [*options, "--permutations", "0"])
+    for cores in ("1", "2"):
+        cost = run_group(bids, scratch / cores, [*options, "--nprocs", cores])
+        print(f"the paper's data, {cores} core(s)\t{cost}")
+    for number, shape in enumerate(RUN_SHAPES):
+        options = shape.for_command_line(bids := scratch / f"bids{number}")
+        cost = run_group(bids, scratch / f"out{number}", [*options, "--permutations", "20"])
+        print(f"{shape}, 20 permutations\t{cost}")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(usage=__doc__)
+    parser.add_argument("what", choices=("protocol", "models", "runs"))
+    parser.add_argument("data", type=Path, nargs="?")
+    parser.add_argument("--permutations", type=int, default=100)
+    args = parser.parse_args()
+    sys.stdout.reconfigure(line_buffering=True)
+    with tempfile.TemporaryDirectory() as folder, threadpool_limits(1):
+        if args.what == "protocol":
+            time_protocol(args.data, args.permutations, Path(folder))
+        elif args.what == "models":
+            time_models()
+        else:
+            time_runs(args.data, Path(folder))
