@@ -37,10 +37,12 @@ def agreement(path: Path) -> None:
         "rejected, no ghost": rejected & ~ghost,
         "rejected, ghost": rejected & ghost,
     }
-    print("ds030 rating\tscans\tflagged\tbeyond 5 IQR")
+    print("ds030 rating\tscans\tflagged\tlook first\tbeyond 5 IQR")
     for name, rows in groups.items():
         far = (judged["worst_iqrs"][rows] > EXCLUDE_IQRS).sum()
-        print(f"{name}\t{rows.sum()}\t{flagged[rows].sum()}\t{far}")
+        print(
+            name, rows.sum(), flagged[rows].sum(), judged["look_first"][rows].sum(), far, sep="\t"
+        )
     for name, rows in (("all", np.ones(len(rated), bool)), ("no ghost", ~ghost)):
         auc = roc_auc_score(rejected[rows], judged["worst_iqrs"][rows])
         print(f"AUC of worst_iqrs for rejection, {name}: {auc:.2f}")
@@ -51,7 +53,7 @@ def agreement(path: Path) -> None:
 
 def flag_rates(folder: Path) -> None:
     """Judge each study against itself, and half of each Web API dump against the other half."""
-    print("\nsource\tscans\twith a matched reference\tflagged\tfailed")
+    print("\nsource\tscans\twith a matched reference\tflagged\tlook first\tfailed")
     results = {
         name: judge_scans(read_results(folder / name))
         for name in ("ds004215", "hcph", "r21cardgame")
@@ -63,7 +65,8 @@ def flag_rates(folder: Path) -> None:
         matched = sum(r["n_scans"] for r in result.references if r["kind"] == "matched")
         verdicts = result.scans["verdict"]
         flagged, failed = (verdicts == "flag").mean(), (verdicts == "fail").sum()
-        print(f"{name}\t{len(verdicts)}\t{matched}\t{flagged:.0%}\t{failed}")
+        first = result.scans["look_first"].mean()
+        print(f"{name}\t{len(verdicts)}\t{matched}\t{flagged:.0%}\t{first:.0%}\t{failed}")
     alike = scans[scans["EchoTime"] == scans["EchoTime"].mode()[0]]
     cjv = deviations(alike, describe_reference(alike, least_scans=1, may_exclude=True))["cjv"]
     print(f"T2w cjv beyond 5 IQR in one protocol: {(cjv > EXCLUDE_IQRS).sum()} of {len(cjv)}")

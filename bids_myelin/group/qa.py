@@ -92,7 +92,7 @@ def run_qa(
     findings = review.review_scans(scans, len(visits)).join(
         review.review_maps(maps, values, deviant, factors)
     )
-    table = ids.join([review.decide(visits, findings, decisions), findings, factors])
+    table = ids.join([review.decide(visits, findings, decisions), factors])
     tables = {
         "visits": review.worst_first(table),
         "parcels": _with_ids(ids, deviant),
@@ -265,13 +265,13 @@ def _scan_summary(run: RunSettings, scan_qa: ScanQa) -> dict[str, Any]:
 def _log(summary: dict[str, Any], table: pd.DataFrame) -> None:
     for warning in summary["warnings"]:
         log.warning("%s", warning)
-    flagged = table[table["flagged"] & ~table["excluded"]]
-    labels = (flagged["participant_id"] + "_" + flagged["session_id"]).str.rstrip("_")
+    first = table[table["look_first"] & ~table["excluded"]]
+    labels = (first["participant_id"] + "_" + first["session_id"]).str.rstrip("_")
     log.info(
-        "QA of %d visits' %s: %d excluded, %d flagged for a look in qa/visits.tsv%s.",
+        "QA of %d visits' %s: %d excluded, %d flagged in qa/visits.tsv.%s",
         summary["n_visits"],
         "scans and maps" if summary["scan_qa"] else "maps (there are no MRIQC results)",
         summary["n_excluded"],
-        len(flagged),
-        f" ({listing(labels, 5)})" if len(flagged) else "",
+        summary["n_flagged"],
+        f" Look first at {listing(labels, 5)}." if len(first) else "",
     )

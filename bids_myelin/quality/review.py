@@ -72,10 +72,11 @@ def review_scans(scans: pd.DataFrame | None, n_visits: int) -> pd.DataFrame:
     Where a modality has several candidates for the scan that was used, all must fail to fail it.
     """
     table = pd.DataFrame({"scan_verdict": "unchecked", "scan_flags": ""}, index=range(n_visits))
-    table["worst_iqrs"] = np.nan
+    table = table.assign(worst_iqrs=np.nan, look_first=False)
     if scans is None:
         return table
     table["worst_iqrs"] = scans.groupby("visit")["worst_iqrs"].max()
+    table["look_first"] = table.index.isin(scans.loc[scans["look_first"], "visit"])
     severity = scans["verdict"].map(VERDICTS.index)
     candidates = severity.groupby([scans["visit"], scans["modality"]])
     fail = VERDICTS.index("fail")
@@ -90,7 +91,7 @@ def review_scans(scans: pd.DataFrame | None, n_visits: int) -> pd.DataFrame:
 
 
 def decide(visits: Sequence[Visit], findings: pd.DataFrame, decisions: Decisions) -> pd.DataFrame:
-    """Say who is excluded, by whom and why. The user's decision overrules scan QA."""
+    """Add who is excluded, by whom and why. The user's decision overrules scan QA."""
     rows = []
     verdicts = zip(visits, findings["scan_verdict"], findings["scan_flags"], strict=True)
     for visit, verdict, flags in verdicts:
@@ -102,8 +103,12 @@ def decide(visits: Sequence[Visit], findings: pd.DataFrame, decisions: Decisions
             rows.append((True, "scan_qa", flags))
         else:
             rows.append((False, "", ""))
-    flagged = (findings["scan_flags"] != "") | (findings["map_flags"] != "")
-    return pd.DataFrame(rows, columns=["excluded", "source", "reason"]).assign(flagged=flagged)
+    has_map_flag = findings["map_flags"] != ""
+    table = pd.DataFrame(rows, columns=["excluded", "source", "reason"]).assign(
+        flagged=has_map_flag | (findings["scan_flags"] != ""),
+        look_first=has_map_flag | findings["look_first"],
+    )
+    return table.join(findings.drop(columns="look_first"))
 
 
 def worst_first(table: pd.DataFrame) -> pd.DataFrame:

@@ -20,6 +20,8 @@ from bids_myelin.quality.protocol import Protocol, split_by_protocol
 
 LEAST_REFERENCE_SCANS = 20
 LEAST_COHORT_SCANS = 10
+# One metric a little past the limit is often chance; two, or one this far out, seldom are.
+LOOK_FIRST_IQRS = 3.0
 
 ReferenceSource = Callable[[Protocol], pd.DataFrame]
 
@@ -32,7 +34,8 @@ class ScanQa:
     ----------
     scans
         The given rows, with ``reference``, ``verdict`` (``pass``, ``flag``, ``fail`` or
-        ``unchecked``), ``reason``, ``other_outliers``, ``worst_iqrs`` and ``<metric>_iqrs``.
+        ``unchecked``), ``look_first``, ``reason``, ``other_outliers``, ``worst_iqrs`` and
+        ``<metric>_iqrs``.
     metrics
         A row for each reference and metric, with its quantiles and role.
     references
@@ -46,9 +49,9 @@ class ScanQa:
 
     def as_table(self) -> pd.DataFrame:
         """Give the scans' columns that are worth reading, the verdicts first."""
-        first = ("visit", "name", "modality", "verdict", "reason", "worst_iqrs", "reference")
+        first = ("visit", "name", "modality", "verdict", "look_first", "reason", "worst_iqrs")
         iqrs = (f"{name}_iqrs" for name in JUDGED)
-        return self.scans[[*first, "mriqc_version", "other_outliers", *iqrs, *QUALITY]]
+        return self.scans[[*first, "reference", "mriqc_version", "other_outliers", *iqrs, *QUALITY]]
 
 
 class _Peers(NamedTuple):
@@ -153,6 +156,7 @@ def _verdicts(scans: pd.DataFrame, reference: pd.DataFrame) -> pd.DataFrame:
                 "pass",
             ),
             worst_iqrs=worst,
+            look_first=(worst > LOOK_FIRST_IQRS) | ((harm > FLAG_IQRS).sum(axis=1) > 1),
             reason=[
                 _reason(dict(zip(names, row, strict=True))) for row in harm.to_numpy().tolist()
             ],

@@ -19,7 +19,9 @@ def task(root, tmp_path, stand_in):
 
 def test_the_sample_runs_both_levels(root, tmp_path, task):
     simulate_study(tmp_path / "task" / "demo-study", n_per_group=12)
-    done = task(json.loads((root / "config.json.sample").read_text()) | {"nprocs": 1})
+    done = task(
+        json.loads((root / "config.json.sample").read_text()) | {"nprocs": 1, "no_reports": True}
+    )
     assert done.returncode == 0, done.stderr
     summary = json.loads((tmp_path / "task/output/group/main/summary.json").read_text())
     assert (summary["n_people"], summary["qa"]["map_qa"]["map"]) == (24, "smoothed")

@@ -22,7 +22,7 @@ def group(tmp_path):
             "--features",
             tmp_path / "parcels.tsv",
         ]
-        words += ["--permutations", 0, "--repeats", 1, "--nprocs", 1, *options]
+        words += ["--permutations", 0, "--repeats", 1, "--nprocs", 1, "--no-reports", *options]
         return main([str(word) for word in words])
 
     return run

@@ -118,6 +118,14 @@ def test_either_image_excludes_the_visit(tmp_path, reference, modality):
     assert check(tmp_path, mriqc_references=reference, scan_exclusion=False).exclusions.empty
 
 
+def test_two_metrics_or_one_far_out_are_to_be_looked_at_first(tmp_path, reference):
+    changes = (at_iqrs("cjv", 2.9), at_iqrs("cjv", 3.1), at_iqrs("cjv", 2) | at_iqrs("cnr", -2))
+    for person, change in enumerate(changes, 1):
+        write_scan(tmp_path / "mriqc", f"sub-0{person}_T1w", record(**change))
+    flagged = visits_of(check(tmp_path, mriqc_references=reference)).query("flagged")
+    assert flagged["look_first"].to_dict() == {"sub-01": False, "sub-02": True, "sub-03": True}
+
+
 def test_a_bad_run_beside_a_sound_one_only_flags(tmp_path, reference):
     write_scan(tmp_path / "mriqc", "sub-04_run-2_T1w", record(efc=0.9))
     visit = visits_of(check(tmp_path, mriqc_references=reference)).loc["sub-04"]
