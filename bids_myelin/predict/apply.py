@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from bids_myelin.predict.kernels import column_moments
 from bids_myelin.predict.notes import few, missing_notes
 from bids_myelin.predict.nuisance import FEWEST_TO_CENTER
 from bids_myelin.predict.performance import (
@@ -108,11 +109,13 @@ def _notes(
     steps, n_parcels = saved.pipeline.steps, sample.layout.n_parcels
     if saved.pipeline.model.is_empty:
         yield "The model selected no variable, so it predicts the same for everyone."
+    means = column_moments(sample.predictors)[1, steps.scaling.columns]
+    if means.size and np.allclose((means - steps.scaling.center) * steps.scaling.factor, 0):
+        yield "These are the scans that the model was trained on, so any score is far too good."
     used = saved.used[saved.used < n_parcels]
     yield from missing_notes(study, used)
     if steps.sites is not None:
-        seen = ~steps.sites.regressors.rare[-sample.layout.n_sites :]
-        unseen = ~(sample.nuisance[:, -sample.layout.n_sites :][:, seen] == 1).any(axis=1)
+        unseen = steps.sites.unseen(sample.nuisance)
         if unseen.any():
             which = (
                 "No site was given"

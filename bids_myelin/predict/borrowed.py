@@ -83,24 +83,30 @@ class FittedEstimator(NamedTuple):
         return np.log(self.estimator.predict_proba(Z).clip(LEAST_PROBABILITY)) - self.log_prior
 
 
-def fit_estimator(training: Training, estimator: Any, rng: np.random.Generator) -> Model:
+def fit_estimator(
+    training: Training, estimator: Any, balance: str, rng: np.random.Generator
+) -> Model:
     """Fit a copy of an estimator. If it tunes itself, it does so on our inner folds."""
     if is_classifier(estimator) != bool(training.n_classes):
         needed = "classifier" if training.n_classes else "regressor"
         raise UsageError(f"{model_name(estimator)} does not suit this target. Give a {needed}.")
+    takes_weights = has_fit_parameter(estimator, "sample_weight")
+    if training.n_classes and balance in ("weights", "oversample") and not takes_weights:
+        raise UsageError(f"{model_name(estimator)} takes no sample_weight. Use another balance.")
     estimator, splitter = clone(estimator), PredefinedSplit(training.folds)
-    tunes_itself = False
-    for name, value in estimator.get_params().items():
+    tuners: tuple[str, ...] = ()
+    for name, value in sorted(estimator.get_params().items(), key=lambda item: item[0].count("__")):
         if name.endswith("random_state") and value is None:
             estimator.set_params(**{name: int(rng.integers(2**31))})
-        if name.split("__")[-1] == "cv":
+        # A tuner inside a tuner sees only some of the rows, which our folds do not describe.
+        if name.split("__")[-1] == "cv" and not name.startswith(tuners):
             estimator.set_params(**{name: splitter})
-            tunes_itself = True
+            tuners += (name.removesuffix("cv"),)
     if training.n_classes and not hasattr(estimator, "predict_proba"):
-        if tunes_itself:
+        if tuners:
             raise UsageError(f"{model_name(estimator)} tunes itself, so it needs predict_proba.")
         estimator = CalibratedClassifierCV(estimator, cv=splitter, ensemble=False)
-    if np.ptp(training.weights) and has_fit_parameter(estimator, "sample_weight"):
+    if np.ptp(training.weights) and takes_weights:
         estimator.fit(training.Z, training.y, sample_weight=training.weights)
     else:
         estimator.fit(training.Z, training.y)

@@ -26,9 +26,10 @@ def combat(
     offsets, spreads
         (sites, parcels). Harmonising subtracts the first and divides by the second.
     """
-    known = ~np.isnan(residuals)
-    counts = membership.T @ known
-    squares = membership.T @ np.where(known, residuals, 0) ** 2
+    counts, squares = membership.sum(axis=0)[:, None], membership.T @ residuals**2
+    if np.isnan(squares).any():
+        known = ~np.isnan(residuals)
+        counts, squares = membership.T @ known, membership.T @ np.where(known, residuals, 0) ** 2
     pooled = np.maximum(squares.sum(axis=0) / np.maximum(counts.sum(axis=0), TINY), TINY)
     squares /= pooled
     raw_shift = offsets / np.sqrt(pooled)

@@ -255,9 +255,9 @@ class StudySplit(BaseCrossValidator):
     def _draw(self, y: Any, groups: Any) -> tuple[Design, Folds]:
         if y is None:
             raise UsageError("Folds are balanced on the target. Give y.")
-        # Whole numbers, such as ages, are classes only if each value is common.
+        # Whole numbers, such as ages, are classes only if they take few values.
         has_classes = type_of_target(y) != "continuous" and (
-            np.asarray(y).dtype.kind not in "iuf" or len(np.unique(y)) <= max(2, len(y) ** 0.5 / 2)
+            np.asarray(y).dtype.kind not in "iuf" or len(np.unique(y)) <= 10
         )
         target = Variable.categorical("y", y) if has_classes else Variable.numeric("y", y)
         targets = (checks.usable_target(target),)

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bids_myelin.predict.kernels import column_moments
 from bids_myelin.predict.linear import residuals, span
 from bids_myelin.predict.pipeline import Pipeline
 from bids_myelin.predict.sample import Sample
 from bids_myelin.predict.settings import PredictSettings
+from bids_myelin.predict.shuffles import curve_basis
 from bids_myelin.predict.steps import fit_steps
-from bids_myelin.predict.study import Variable, indicator_matrix
+from bids_myelin.predict.study import Variable
 
 
 def describe_model(pipeline: Pipeline, training: Sample) -> dict[str, np.ndarray]:
@@ -76,10 +76,9 @@ class ParcelTest:
         steps, Z = fit_steps(blind, settings)
         is_parcel = steps.scaling.columns < sample.layout.n_parcels
         self.parcels = steps.scaling.columns[is_parcel]
-        adjust = indicator_matrix(background, len(Z))
-        adjust = np.nan_to_num(adjust - column_moments(adjust)[1])
+        adjust = [stratum[:, None] == np.unique(stratum), *map(curve_basis, background)]
         self._root = np.sqrt(sample.weights)[:, None]
-        self._base = span(self._root * np.hstack([stratum[:, None] == np.unique(stratum), adjust]))
+        self._base = span(self._root * np.hstack(adjust))
         Z = residuals(self._root * Z[:, is_parcel], self._base)
         lengths = np.linalg.norm(Z, axis=0)
         self._Z = Z / np.where(lengths > 1e-6, lengths, np.inf)

@@ -5,6 +5,7 @@ Adding log priors gives log posteriors, up to a constant.
 """
 
 import numpy as np
+from scipy.linalg.lapack import dposv
 
 # MASS::lda's tolerance, for spread within classes and for singular values.
 TOLERANCE = 1e-4
@@ -45,7 +46,7 @@ def shrunk_lda(
     shrinkage = max(noise / distance, LEAST_SHRINKAGE) if noise < distance and distance > 0 else 1
     correlation *= 1 - shrinkage
     correlation.flat[:: len(sd) + 1] += shrinkage
-    coef = np.linalg.solve(correlation, ((means - means[0]) / sd).T) / sd[:, None]
+    coef = dposv(correlation.T, ((means - means[0]) / sd).T)[1] / sd[:, None]
     return _discriminants(means, coef)
 
 

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from bids_myelin.predict.arm import Arm
-from bids_myelin.predict.nuisance import FEWEST_PER_LEVEL
+from bids_myelin.predict.design import Design
+from bids_myelin.predict.nuisance import FEWEST_PER_LEVEL, varies_enough
 from bids_myelin.predict.parcel_qa import CONSTANT, MISSING, REASONS, screen
 from bids_myelin.predict.splits import Folds
 from bids_myelin.predict.study import Study, Variable
@@ -46,9 +47,12 @@ def study_notes(study: Study, parcel_qa: str) -> Iterator[str]:
         why = "the features have negative values" if found.signed else "there are under 10 features"
         yield f"Rosner's test on the coefficient of variation is skipped, since {why}."
     yield from missing_notes(study, found.verdict != MISSING)
-    for each in (*study.covariates, *study.confounds):
+    for each in study.covariates:
         if len(np.unique(each.values[each.known])) < 2:
             yield f"{each.name} does not vary among these people, and has no effect."
+    for each in study.confounds:
+        if not varies_enough(each.indicators(), Design.of(study).weights()).any():
+            yield f"Under {FEWEST_PER_LEVEL} people differ in {each.name}, so it is not removed."
     for each in (*study.confounds, *study.sites):
         rare = [
             level

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from bids_myelin.predict.combat import combat
-from bids_myelin.predict.kernels import column_moments, standardize
+from bids_myelin.predict.kernels import column_moments, standardize, subtract_product
 from bids_myelin.predict.sample import Layout
 
 # The mean of fewer people is mostly noise, and a shared model would give their values away.
@@ -30,12 +30,19 @@ class Regressors(NamedTuple):
         nuisance = _forget(nuisance, rare, layout)
         known = ~np.isnan(nuisance)
         center = weights @ np.where(known, nuisance, 0) / np.maximum(weights @ known, RIDGE)
-        sd = column_moments(nuisance)[2]
-        return cls(center, 1 / np.where(sd > RIDGE * np.abs(center), sd, np.inf), rare)
+        sd = np.where(varies_enough(nuisance, weights), column_moments(nuisance)[2], np.inf)
+        return cls(center, 1 / sd, rare)
 
     def encode(self, nuisance: np.ndarray, layout: Layout) -> np.ndarray:
         familiar = _forget(nuisance, self.rare, layout)
         return standardize(familiar, np.arange(len(self.center)), self.center, self.factor, 0.0)
+
+
+def varies_enough(columns: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Say in which columns enough people differ from the median to estimate an effect."""
+    known = ~np.isnan(columns)
+    median = np.sort(columns, axis=0)[known.sum(axis=0) // 2, np.arange(columns.shape[1])]
+    return weights @ (known & (columns != median)) > FEWEST_PER_LEVEL - 1e-9
 
 
 def _forget(nuisance: np.ndarray, rare: np.ndarray, layout: Layout) -> np.ndarray:
@@ -53,7 +60,7 @@ def regress(regressors: np.ndarray, Y: np.ndarray, weights: np.ndarray) -> np.nd
     basis[:, 1:] = regressors
     weighted = basis.T * weights
     ridge = RIDGE * np.eye(len(weighted))
-    solution = np.linalg.solve(weighted @ basis + ridge, weighted @ Y)
+    solution = np.linalg.solve(weighted @ basis + ridge, weighted) @ Y
     gappy = np.isnan(solution[0]).nonzero()[0]
     if gappy.size:
         known = ~np.isnan(Y[:, gappy])
@@ -76,7 +83,9 @@ class ConfoundEffects(NamedTuple):
         return cls(regressors, regress(regressors.encode(confounds, layout), Z, weights)[1:])
 
     def remove(self, Z: np.ndarray, confounds: np.ndarray, layout: Layout) -> np.ndarray:
-        return Z - self.regressors.encode(confounds, layout) @ self.slopes
+        """Remove the effects, in place."""
+        subtract_product(Z, self.regressors.encode(confounds, layout), self.slopes)
+        return Z
 
 
 class SiteEffects(NamedTuple):
@@ -104,7 +113,8 @@ class SiteEffects(NamedTuple):
         seen = ~regressors.rare[sites]
         offsets, spreads = coded @ solution[sites] * seen[:, None], None
         if n_combat > 1 and seen.sum() > 1:
-            residuals = (Z - solution[0] - encoded @ solution[1:])[:, :n_combat]
+            residuals = Z[:, :n_combat] - solution[0, :n_combat]
+            subtract_product(residuals, encoded, solution[1:, :n_combat].copy())
             membership = (nuisance[:, sites][:, seen] == 1) * weights[:, None]
             spreads = np.ones_like(offsets)
             shrunk = combat(residuals, offsets[seen, :n_combat], membership)
@@ -112,24 +122,31 @@ class SiteEffects(NamedTuple):
         return cls(regressors, solution[: -layout.n_sites], offsets, spreads)
 
     def remove(self, Z: np.ndarray, nuisance: np.ndarray, layout: Layout) -> np.ndarray:
+        """Remove the effects, in place."""
         membership = (nuisance[:, -layout.n_sites :] == 1).astype(float)
-        Z = Z - membership @ self.offsets
-        if self.spreads is None:
-            return Z
-        expected = self._expected(nuisance, layout)
-        return expected + (Z - expected) / (1 + membership @ (self.spreads - 1))
+        subtract_product(Z, membership, self.offsets)
+        if self.spreads is not None:
+            expected = self._expected(nuisance, layout)
+            Z -= expected
+            for rows, spread in zip(membership.T > 0, self.spreads, strict=True):
+                Z[rows] /= spread
+            Z += expected
+        return Z
+
+    def unseen(self, nuisance: np.ndarray) -> np.ndarray:
+        """Which rows come from a site that has no estimate."""
+        sites = slice(-len(self.offsets), None)
+        return ~(nuisance[:, sites][:, ~self.regressors.rare[sites]] == 1).any(axis=1)
 
     def center_unseen(
         self, Z: np.ndarray, nuisance: np.ndarray, site: np.ndarray, layout: Layout
     ) -> np.ndarray:
         """Move the mean of each large enough unseen site to the one that training leads to."""
-        seen = ~self.regressors.rare[-layout.n_sites :]
-        unseen = ~(nuisance[:, -layout.n_sites :][:, seen] == 1).any(axis=1)
-        Z, surplus = Z.copy(), Z - self._expected(nuisance, layout)
+        unseen, surplus = self.unseen(nuisance), Z - self._expected(nuisance, layout)
         for code in np.flatnonzero(np.bincount(site[unseen]) >= FEWEST_TO_CENTER):
             Z[site == code] -= np.nan_to_num(column_moments(surplus[site == code])[1])
         return Z
 
     def _expected(self, nuisance: np.ndarray, layout: Layout) -> np.ndarray:
         confounds = self.regressors.encode(nuisance, layout)[:, : -layout.n_sites]
-        return self.expected[0] + confounds @ self.expected[1:]
+        return np.column_stack([np.ones(len(confounds)), confounds]) @ self.expected

@@ -56,7 +56,7 @@ def fit_pipeline(
         y = unexplained_target(sample, y, steps)
     n_parcels = int(steps.scaling.columns.searchsorted(layout.n_parcels))
     training = Training(Z, y, weights, folds, layout.n_classes, n_parcels, settings.l1_ratio)
-    model = _fit_model(training, settings.models[choice], rng)
+    model = _fit_model(training, settings.models[choice], settings.balance, rng)
     if transform is not None:
         # Undoing a transform predicts a median, but squared error rewards the mean.
         errors = sample.y - transform.invert(model.output(Z))[:, 0]
@@ -64,14 +64,14 @@ def fit_pipeline(
     return Pipeline(steps, model, baseline, transform, choice)
 
 
-def _fit_model(training: Training, model: Any, rng: np.random.Generator) -> Model:
+def _fit_model(training: Training, model: Any, balance: str, rng: np.random.Generator) -> Model:
     if isinstance(model, str) and model in models.FITTERS:
         return models.FITTERS[model](training)
     from bids_myelin.predict import borrowed  # scikit-learn takes a second to import
 
     if isinstance(model, str):
         return borrowed.fit_svm(training)
-    return borrowed.fit_estimator(training, model, rng)
+    return borrowed.fit_estimator(training, model, balance, rng)
 
 
 def _balancing(

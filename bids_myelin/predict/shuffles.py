@@ -69,15 +69,15 @@ def _matching(
     # Too many variables to match on each. People with the same expected target are
     # exchangeable all the same (Rosenbaum 1984), so match on that.
     sites = design.site[:, None] == np.unique(design.site)
-    basis = np.hstack([sites, *(_flexible(each) for each in background)])
+    basis = np.hstack([sites, *(curve_basis(each) for each in background)])
     observed = indicator_matrix([target], len(cells))
     # Rounding lets equal rows tie, whatever order the sums were made in.
     expected = basis @ np.linalg.lstsq(basis, observed / observed.std(), rcond=1e-8)[0]
     return design.site, expected.round(9)
 
 
-def _flexible(variable: Variable) -> np.ndarray:
-    """Give columns that can follow a curve: a line that bends at the thirds."""
+def curve_basis(variable: Variable) -> np.ndarray:
+    """Give columns that can follow a curve: a line that bends at the thirds, and the gaps."""
     columns = variable.indicators()
     if not variable.levels and variable.known.any():
         columns = (columns - np.nanmean(columns)) / (np.nanstd(columns) or 1)

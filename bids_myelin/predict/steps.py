@@ -90,7 +90,7 @@ def unexplained_target(sample: Sample, y: np.ndarray, steps: Steps) -> np.ndarra
         return y
     removed = _confounds(sample) if steps.sites is None else sample.nuisance
     effects = ConfoundEffects.fit(y[:, None], removed, sample.weights, sample.layout)
-    return effects.remove(y[:, None], removed, sample.layout)[:, 0]
+    return effects.remove(y[:, None].copy(), removed, sample.layout)[:, 0]
 
 
 def _confounds(sample: Sample) -> np.ndarray:

@@ -44,6 +44,17 @@ def standardize(
 
 
 @kernel
+def subtract_product(Z: np.ndarray, left: np.ndarray, right: np.ndarray) -> None:
+    """Do Z -= left @ right without a temporary, whose fresh pages would cost more than the sums."""
+    for i in range(Z.shape[0]):
+        for k in range(left.shape[1]):
+            factor = left[i, k]
+            if factor != 0:
+                for j in range(Z.shape[1]):
+                    Z[i, j] -= factor * right[k, j]
+
+
+@kernel
 def peel_extremes(ascending: np.ndarray, n_steps: int) -> tuple[np.ndarray, np.ndarray]:
     """Remove the value farthest from the mean, again and again: its place and distance in SDs."""
     places, distances = np.empty(n_steps, np.int64), np.zeros(n_steps)

@@ -1,0 +1,151 @@
+"""Simulated studies of 360 parcels, for the benchmarks of error rates and power.
+
+In every design the parcels say nothing about the target beyond what the study declares (its
+families, sites, covariates and confounds), until an effect is planted.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+from numpy.random import Generator
+from scipy.special import expit
+
+from bids_myelin.predict.study import Study, Variable
+
+N_PEOPLE, N_PARCELS, N_FACTORS, N_PLANTED = 86, 360, 10, 10
+MEAN, SD = 1.4, 0.03
+
+
+def noise(rng: Generator, *shares: tuple[float, np.ndarray]) -> np.ndarray:
+    """Draw parcels of SD 1, with 30% of their variance in a few factors.
+
+    Each of `shares` gives a share of the variance, and the unit (a person, a family) of each row.
+    """
+    loadings = rng.normal(size=(N_FACTORS, N_PARCELS))
+    loadings /= np.linalg.norm(loadings, axis=0)
+    total = 0
+    for share, unit in shares or [(1.0, np.arange(N_PEOPLE))]:
+        n_units = unit.max() + 1
+        common = rng.normal(size=(n_units, N_FACTORS)) @ loadings
+        own = rng.normal(size=(n_units, N_PARCELS))
+        total = total + share**0.5 * (0.3**0.5 * common + 0.7**0.5 * own)[unit]
+    return total
+
+
+def footprint(rng: Generator, cause: np.ndarray) -> np.ndarray:
+    """Draw a variable's effect on all parcels: typically 0.7 SD for each of its own."""
+    return np.outer(cause / cause.std(), rng.normal(scale=0.7, size=N_PARCELS))
+
+
+def diagnosis(rng: Generator, log_odds: np.ndarray) -> Variable:
+    return Variable.categorical("group", rng.random(len(log_odds)) < expit(log_odds))
+
+
+def study(parcels: np.ndarray, target: Variable, **declared: object) -> Study:
+    return Study(X=MEAN + SD * parcels, targets=(target,), **declared)
+
+
+def independent(rng: Generator) -> Study:
+    return study(noise(rng), Variable.categorical("group", rng.permutation(N_PEOPLE) < 39))
+
+
+def siblings(rng: Generator) -> Study:
+    """Families of one to three, who share half their parcels' variance and their risk."""
+    family = np.repeat(np.arange(45), [1] * 13 + [2] * 23 + [3] * 9)
+    parcels = noise(rng, (0.5, family), (0.5, np.arange(N_PEOPLE)))
+    return study(parcels, diagnosis(rng, 3 * rng.normal(size=45)[family]), family=family)
+
+
+def visits(rng: Generator) -> Study:
+    """Sixty people with one to three scans, which agree at 0.8."""
+    person = np.repeat(np.arange(60), [1] * 15 + [2] * 35 + [3] * 10)
+    parcels = noise(rng, (0.8, person), (0.2, np.arange(len(person))))
+    return study(parcels, diagnosis(rng, np.zeros(60)).take(person), person=person)
+
+
+def sites(rng: Generator) -> Study:
+    """Three sites with 20%, 50% and 80% patients, which differ in parcel means and spreads."""
+    site = np.arange(N_PEOPLE) % 3
+    spread = np.array([0.7, 1, 1.4])[site, None]
+    parcels = noise(rng) * spread + rng.normal(size=(3, N_PARCELS))[site]
+    return study(parcels, diagnosis(rng, 1.386 * (site - 1)), site=site)
+
+
+def covariate(rng: Generator, *, tied: bool = False) -> Study:
+    """A covariate that predicts the diagnosis at AUC 0.85 and, if `tied`, shapes the parcels."""
+    age = rng.normal(size=N_PEOPLE)
+    parcels = noise(rng) + tied * footprint(rng, age)
+    return study(parcels, diagnosis(rng, 2 * age), covariates=(Variable.numeric("age", age),))
+
+
+def confound(
+    rng: Generator, shape: Callable[[np.ndarray], np.ndarray], *, continuous: bool = False
+) -> Study:
+    """A confound that acts on the target and on the parcels through the same curve."""
+    age = rng.normal(size=N_PEOPLE)
+    effect = (shape(age) - shape(age).mean()) / shape(age).std()
+    target = diagnosis(rng, 2 * effect)
+    if continuous:
+        target = Variable.numeric("score", effect + rng.normal(size=N_PEOPLE))
+    confounds = (Variable.numeric("age", age),)
+    return study(noise(rng) + footprint(rng, effect), target, confounds=confounds)
+
+
+def saturating(values: np.ndarray) -> np.ndarray:
+    return np.tanh(2 * values)
+
+
+def three_confounds(rng: Generator) -> Study:
+    """Age (saturating), motion (skewed) and sex, each tied to the diagnosis and the parcels."""
+    age, motion = rng.normal(size=N_PEOPLE), rng.lognormal(sigma=0.5, size=N_PEOPLE)
+    sex = rng.random(N_PEOPLE) < 0.5
+    effects = [(each - each.mean()) / each.std() for each in (saturating(age), motion, sex * 1.0)]
+    confounds = (
+        Variable.numeric("age", age),
+        Variable.numeric("motion", motion),
+        Variable.categorical("sex", sex),
+    )
+    parcels = noise(rng) + sum(footprint(rng, each) for each in effects)
+    return study(parcels, diagnosis(rng, np.dot([1.5, 1, 1], effects)), confounds=confounds)
+
+
+def everything(rng: Generator) -> Study:
+    """Sibling pairs and single people at three sites, scanned twice, with a saturating confound."""
+    family_of = np.repeat(np.arange(60), [1] * 30 + [2] * 30)
+    person = np.repeat(np.arange(90), 2)
+    family, site = family_of[person], family_of[person] % 3
+    age = (0.8 * rng.normal(size=60)[family_of] + 0.6 * rng.normal(size=90))[person]
+    risk = 1.5 * saturating(age) + site - 1 + 1.5 * rng.normal(size=60)[family]
+    parcels = noise(rng, (0.4, family), (0.4, person), (0.2, np.arange(180)))
+    parcels += rng.normal(size=(3, N_PARCELS))[site] + footprint(rng, saturating(age))
+    return study(
+        parcels,
+        diagnosis(rng, risk[::2]).take(person),
+        confounds=(Variable.numeric("age", age + 0.1 * (np.arange(180) % 2)),),
+        person=person,
+        family=family,
+        site=site,
+    )
+
+
+def plant(null: Study, size: float = 1.0) -> Study:
+    """Shift the patients' first parcels by `size` SD."""
+    X = null.X.copy()
+    X[:, :N_PLANTED] += size * SD * null.targets[0].values[:, None]
+    return replace(null, X=X)
+
+
+DESIGNS: dict[str, Callable[[Generator], Study]] = {
+    "independent": independent,
+    "siblings": siblings,
+    "visits": visits,
+    "sites": sites,
+    "covariate": covariate,
+    "linear-confound": lambda rng: confound(rng, np.positive),
+    "saturating-confound": lambda rng: confound(rng, saturating),
+    "covariate-tied": lambda rng: covariate(rng, tied=True),
+    "three-confounds": three_confounds,
+    "continuous-confound": lambda rng: confound(rng, saturating, continuous=True),
+    "everything": everything,
+}

@@ -1,0 +1,129 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from sklearn.metrics import r2_score
+
+from bids_myelin.errors import DataError
+from bids_myelin.predict import PredictSettings, Variable, apply_model
+from bids_myelin.predict.crossval import fit_best
+from bids_myelin.predict.sample import build_sample
+from bids_myelin.predict.saved import SavedModel
+from tests.predict.studies import awkward, quick, simple
+
+FEW = PredictSettings(permutations=19, bootstraps=50)
+
+
+@pytest.fixture(scope="module")
+def model():
+    return quick(awkward(), harmonize="combat").model
+
+
+def probabilities(model, study):
+    return apply_model(model, study, FEW).tables["predictions"]["probability"]
+
+
+@pytest.mark.parametrize(
+    ("task", "method"),
+    [
+        ("binary", {"models": ("net-lda",), "harmonize": "combat"}),
+        ("binary", {"models": ("svm",), "harmonize": "none"}),
+        ("multiclass", {"models": ("cpm",)}),
+        ("continuous", {"models": ("ridge",), "target_transform": "yeo-johnson"}),
+        ("continuous", {"models": ("net",), "target_transform": "rank"}),
+        ("continuous", {"models": ("net",), "target_transform": "log"}),
+    ],
+)
+def test_a_model_predicts_the_same_after_a_trip_through_json(rng, task, method):
+    study, settings = awkward(task=task), PredictSettings(**method)
+    sample = build_sample(study, study.targets[0])
+    pipeline = fit_best(sample, settings, rng)
+    data = SavedModel.of(pipeline, study, study.targets[0], sample, settings).to_dict()
+    loaded = SavedModel.from_dict(json.loads(json.dumps(data, allow_nan=False)))
+    assert loaded.to_dict() == data
+    again = loaded.pipeline.predict(loaded.encode(loaded.align(study)))
+    np.testing.assert_array_equal(again, pipeline.predict(sample))
+
+
+def test_a_model_does_not_grow_with_the_number_of_people():
+    small, large = (
+        quick(awkward(n=n), harmonize="combat", parcel_qa="none").model for n in (90, 360)
+    )
+    assert json.dumps(small).count(",") == json.dumps(large).count(",")
+
+
+@pytest.mark.parametrize("kind", [Variable.numeric, Variable.categorical])
+def test_a_confound_that_one_person_has_does_not_give_their_parcels_away(kind):
+    result = quick(simple(confounds=(kind("lithium", np.arange(60) == 7),)))
+    assert not np.any(result.model["steps"]["confounds"]["slopes"])
+    assert "Under 3 people differ in lithium" in result.summary["notes"][0]
+
+
+def test_scoring_the_training_scans_is_pointed_out(model):
+    assert "was trained on" in apply_model(model, awkward(), FEW).summary["notes"][0]
+
+
+def test_order_of_parcels_and_levels_and_the_rest_of_the_cohort_do_not_matter(model):
+    study = awkward()
+    expected = probabilities(model, study)
+    age, sex = study.confounds
+    relabelled = Variable.categorical("sex", np.char.lower(sex.labels()), ["m", "f"])
+    mirrored = replace(
+        study,
+        X=study.X[:, ::-1],
+        feature_names=study.feature_names[::-1],
+        confounds=(relabelled, age),
+    )
+    assert probabilities(model, mirrored) == pytest.approx(expected)
+    alone = study.take(np.array([5]))
+    assert probabilities(model, alone) == pytest.approx(expected[5])
+    assert probabilities(model, replace(alone, targets=())) == pytest.approx(expected[5])
+
+
+def test_a_new_cohort_is_scored_where_its_target_is_known():
+    new = simple(seed=1, task="continuous")
+    y = np.where(np.arange(60) < 40, new.targets[0].values + 3, np.nan)
+    new = replace(new, targets=(Variable.numeric("score", y),))
+    result = apply_model(quick(simple(task="continuous")).model, new, FEW)
+    predicted, summary = result.tables["predictions"]["predicted"], result.summary
+    assert (summary["n_people"], summary["n_scored"], summary["p_value"]) == (60, 40, 0.05)
+    assert summary["scores"]["r2"] == pytest.approx(r2_score(y[:40], predicted[:40]))
+
+
+def test_data_on_another_scale_are_pointed_out(model):
+    result = apply_model(model, replace(awkward(), X=2 * awkward().X), FEW)
+    assert "SD from the training data" in result.summary["notes"][-1]
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"feature_names": tuple(f"y{k}" for k in range(20))}, "needs x0, x1"),
+        ({"confounds": ()}, "needs age"),
+        (
+            {"targets": (Variable.categorical("group", ["ill"] * 90),)},
+            "knows only control, patient",
+        ),
+    ],
+)
+def test_a_cohort_that_does_not_fit_the_model_is_refused(model, change, message):
+    with pytest.raises(DataError, match=message):
+        apply_model(model, replace(awkward(), **change))
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda data: data.pop("coef"),
+        lambda data: data["coef"].pop(),
+        lambda data: data.update(intercept=[None, 0]),
+        lambda data: data.update(steps=3),
+        lambda data: data["steps"]["scaling"]["columns"].__setitem__(0, 10**6),
+    ],
+)
+def test_a_damaged_model_is_refused(model, damage):
+    data = json.loads(json.dumps(model))
+    damage(data)
+    with pytest.raises(DataError, match="The model is damaged"):
+        apply_model(data, awkward())
