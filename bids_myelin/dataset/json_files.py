@@ -12,7 +12,8 @@ def read_json(path: Path) -> dict[str, Any]:
     """Read a JSON file that holds one object, or say what is wrong with it."""
     require_content(path)
     try:
-        content = json.loads(path.read_bytes())
+        # Some converters write NaN, which is not JSON and could not be written out again.
+        content = json.loads(path.read_bytes(), parse_constant=lambda name: None)
     except ValueError as error:
         raise DataError(f"{path} is not valid JSON ({error}). Correct it.") from error
     if not isinstance(content, dict):

@@ -112,8 +112,8 @@ def _merit(t1w: Scan, t2w: Scan) -> tuple[object, ...]:
         t1w.entities.get("reconstruction") == t2w.entities.get("reconstruction"),
         # Normalised images stay comparable when the head moves in the coil between the two.
         sum(bool(_is_normalised(scan)) for scan in pair),
-        -sum(int(scan.entities.get("echo", 0)) for scan in pair),
-        [int(scan.entities.get("run", 0)) for scan in pair],
+        -sum(scan.index("echo") for scan in pair),
+        [scan.index("run") for scan in pair],
     )
 
 

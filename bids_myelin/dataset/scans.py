@@ -42,7 +42,7 @@ class Scan:
 
     @property
     def suffix(self) -> str:
-        return str(self.entities["suffix"])
+        return _parts(self.path)[-1]
 
     @property
     def stem(self) -> str:
@@ -53,6 +53,11 @@ class Scan:
         """Return a sidecar field if it is a positive number."""
         value = self.metadata.get(field)
         return float(value) if isinstance(value, int | float) and 0 < value < 1e9 else None
+
+    def index(self, entity: str) -> int:
+        """Return the number of a run or echo, or 0 if the name has none."""
+        label = str(self.entities.get(entity))
+        return int(label) if label.isdecimal() else 0
 
     def words(self, field: str) -> list[str]:
         """Return a sidecar field that BIDS allows to be one string or a list of them."""
@@ -75,9 +80,8 @@ class Scan:
 
     def acquisition(self) -> dict[str, Any]:
         """Return the sidecar fields that describe the scanner and the sequence."""
-        # A NaN, which some converters write, differs from itself and is not JSON.
         present = {field: self.metadata.get(field) for field in _ACQUISITION_FIELDS}
-        return {key: value for key, value in present.items() if value and value == value}
+        return {key: value for key, value in present.items() if value}
 
 
 def find_scans(bids_dir: Path, visit: Visit, datatype: str) -> list[Scan]:

@@ -30,7 +30,8 @@ _AREAS_AT_LEVEL = {
     1.03: "a24 p24 25 AAIC MI",
 }
 # Standard deviations between people, in units of the ratio or as shares of it.
-AREA_SD = 0.035
+_AREA_SD, _AREA_SD_SPREAD = 0.035, 0.5
+_NEAR_AIR, _NEAR_AIR_SD = ("pOFC", "25", "EC"), 0.17  # signal drops out by the sinuses
 _VERTEX_SD = 0.2
 _GAIN, _GAIN_SD = 1.3, 0.05
 _TRANSMIT_SD = 0.03
@@ -39,7 +40,7 @@ _TRANSMIT_SD = 0.03
 def simulate_maps(rng: np.random.Generator, shifts: np.ndarray) -> dict[str, np.ndarray]:
     """Make one person's four HCP maps, with `shifts` (360,) added to the Glasser parcels."""
     atlas = glasser()
-    deviation = atlas.paint(atlas.names, shifts + rng.normal(0, AREA_SD, len(atlas.names)))
+    deviation = atlas.paint(atlas.names, shifts + rng.normal(0, parcel_sds()))
     tissue = typical_map() + _smooth(deviation + rng.normal(0, _VERTEX_SD, N_DENSE), 3)
     trends = _broad_trends()
     transmit = 1 + trends[:, 1:4] @ rng.normal(0, _TRANSMIT_SD, 3) * np.sqrt(len(trends) / 3)
@@ -53,14 +54,26 @@ def simulate_maps(rng: np.random.Generator, shifts: np.ndarray) -> dict[str, np.
 
 
 @cache
+def parcel_sds() -> np.ndarray:
+    """Return each Glasser parcel's standard deviation between people; the two sides agree."""
+    spread = np.random.default_rng(0).uniform(-1, 1, len(glasser().names) // 2) * _AREA_SD_SPREAD
+    near_air = [_area(name) in _NEAR_AIR for name in glasser().names]
+    return np.where(near_air, _NEAR_AIR_SD, _AREA_SD * np.exp(np.tile(spread, 2)))
+
+
+@cache
 def typical_map() -> np.ndarray:
     """Return the dense map about which people vary."""
     level_of = {area: level for level, areas in _AREAS_AT_LEVEL.items() for area in areas.split()}
     atlas = glasser()
-    levels = [level_of.get(name[2:].removesuffix("_ROI"), _ORDINARY_LEVEL) for name in atlas.names]
+    levels = [level_of.get(_area(name), _ORDINARY_LEVEL) for name in atlas.names]
     blocks = atlas.paint(atlas.names, levels)
     dense = 0.6 * _smooth(blocks, 8) + 0.4 * _smooth(blocks, 80) - 0.02 * sulcal_depth()
     return dense * TEMPLATE_MEAN_VALUE / np.nanmean(dense)
+
+
+def _area(parcel: str) -> str:
+    return parcel[2:].removesuffix("_ROI")
 
 
 def _smooth(dense: np.ndarray, n_steps: int) -> np.ndarray:

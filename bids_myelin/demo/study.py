@@ -9,7 +9,7 @@ from nibabel.gifti import GiftiDataArray, GiftiImage, GiftiMetaData
 
 from bids_myelin.atomic import write_json, write_text
 from bids_myelin.dataset.names import MAPS
-from bids_myelin.demo.cortex import AREA_SD, simulate_maps
+from bids_myelin.demo.cortex import parcel_sds, simulate_maps
 from bids_myelin.participant.hcp.outputs import HCP_MAPS, MAP_FOLDER, SURFACE_FOLDER
 from bids_myelin.surface.atlas import glasser
 from bids_myelin.surface.cifti import write_dscalar
@@ -48,7 +48,7 @@ def simulate_study(
     rng = np.random.default_rng(seed)
     planted = tuple(f"{h}_{area}_ROI" for h in SIDES[side] for area in _AFFECTED_AREAS)
     study = Study(folder / "bids", folder / "hcp", planted)
-    loss = effect_sd * AREA_SD * np.isin(glasser().names, planted)
+    loss = effect_sd * parcel_sds() * np.isin(glasser().names, planted)
     rows = ["participant_id\tgroup\tage\tsex\tscore"]
     for index in range(2 * n_per_group):
         person, is_patient = f"sub-{index + 1:03}", index % 2

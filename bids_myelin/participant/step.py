@@ -4,7 +4,12 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 
 from bids_myelin.dataset.visit import Visit
+from bids_myelin.errors import AppError
 from bids_myelin.participant.outcome import Outcome, attempt
+
+
+class StepInterruptedError(AppError):
+    """The user pressed Ctrl-C during a step."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,4 +30,7 @@ class Step:
         """Do the work, or return None if a step that it needs did not succeed."""
         if any(outcome is None or outcome.errors for outcome in earlier.values()):
             return None
-        return attempt(self.visit, self.work)
+        try:
+            return attempt(self.visit, self.work)
+        except KeyboardInterrupt:  # nipype would take it for a crash, and start the next visit
+            return Outcome(self.visit, errors=(StepInterruptedError(),))

@@ -13,7 +13,7 @@ from bids_myelin.dataset.visit import Visit
 from bids_myelin.errors import AppError
 from bids_myelin.participant.outcome import Outcome
 from bids_myelin.participant.settings import ParticipantSettings
-from bids_myelin.participant.step import Step
+from bids_myelin.participant.step import Step, StepInterruptedError
 from bids_myelin.settings import RunSettings
 
 log = logging.getLogger(__name__)
@@ -34,8 +34,10 @@ def run_steps(
         if status == "exception":
             message = f"{step.name} ended unexpectedly. See the crash file in {crash_dir}."
             outcome = Outcome(step.visit, errors=(AppError(message),))
-        elif status != "end" or (outcome := node.result.outputs.outcome) is None:
+        elif status != "end" or (outcome := _outcome_of(node)) is None:
             return
+        if any(isinstance(error, StepInterruptedError) for error in outcome.errors):
+            raise KeyboardInterrupt
         outcome.log()
         if not outcome.errors:
             log.info("%s: %s is done.", step.visit.name, step.name)
@@ -43,7 +45,10 @@ def run_steps(
 
     # The steps know what is finished, since the HCP stages overwrite each other's inputs. So
     # nipype's cache is private to this run, and array jobs never meet in it.
-    with TemporaryDirectory(prefix="nipype-", dir=work_dir) as cache, _quiet_nipype():
+    with (
+        TemporaryDirectory(prefix="nipype-", dir=work_dir, ignore_cleanup_errors=True) as cache,
+        _quiet_nipype(),
+    ):
         workflow = build_workflow(steps, settings.sbatch_args)
         workflow.base_dir = cache
         workflow.config["execution"] |= {
@@ -85,6 +90,13 @@ def build_workflow(steps: Mapping[Visit, list[Step]], sbatch_args: str = "") -> 
 def _run_step(step: "Step", **earlier: "Outcome | None") -> "Outcome | None":
     # nipype runs this function from its source, where no name of this module exists.
     return step.run_after(earlier)
+
+
+def _outcome_of(node: Any) -> Any:
+    try:
+        return node.result.outputs.outcome
+    except FileNotFoundError:  # the serial plugin also reports the nodes that it skips
+        return None
 
 
 def _plugin(run: RunSettings, settings: ParticipantSettings) -> tuple[str, dict[str, Any]]:

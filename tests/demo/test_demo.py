@@ -14,7 +14,7 @@ def test_the_demo_finds_a_one_sided_effect_and_replaces_only_its_own(tmp_path, c
     (tmp_path / ".bids-myelin-demo").touch()
     (tmp_path / "hcp/sub-999").mkdir(parents=True)
     (tmp_path / "notes.txt").write_text("mine")
-    options = ["--people", "24", "--effect", "3", "--permutations", "99", "--side", "left"]
+    options = ["--people", "24", "--effect", "2.5", "--permutations", "99", "--side", "left"]
     assert main([str(tmp_path), *options, "--no-reports"]) == 0
     said = capfd.readouterr().out
     assert float(re.search(r"AUC (\d\.\d+)", said)[1]) > 0.85

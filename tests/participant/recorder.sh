@@ -18,7 +18,7 @@ case $tool in
   mri_info) case $1 in --cras) echo 0 0 0 ;; --*) echo 1 ;; *) echo "c_r = 0 c_a = 0 c_s = 0" ;; esac ;;
   bet) image "$2" "$2_mask" ;;
   fslmaths) [ "${*: -2:1}" = -odt ] && image "${@: -3:1}" || image "${@: -1}" ;;
-  fslsplit) image vol0000 vol0001 ;;
+  fslsplit) image "${2:-vol}"000{0,1} ;;
   imcp | immv | fslreorient2std) image "$2" ;;
   fugue) image $(value --savefmap "$@") ;;
   fsl_prepare_fieldmap) image "$4" ;;
@@ -38,7 +38,7 @@ case $tool in
     touch "$folder"/mri/{rawavg,orig,rawavg.T2.prenorm}.mgz "$folder"/surf/{l,r}h.{white,pial} ;;
   wb_command)
     case $1 in
-      -file-information) echo 1 ;;
+      -file-information) echo 'SurfaceNumberOfVertices="163842"' ;;
       -cifti-stats | -metric-stats) echo 1 ;;
     esac
     for word in "$@"; do

@@ -17,6 +17,7 @@ from bids_myelin.dataset.collect import collect_parcels
 from bids_myelin.dataset.validation import run_validator
 from bids_myelin.participant import workflow
 from bids_myelin.participant.hcp import engine
+from bids_myelin.participant.hcp.job import HcpJob
 from tests.participant import raw_dataset as raw
 from tests.participant.raw_dataset import write_pair
 from tests.participant.stand_ins import set_hcp_version, write_file, write_program
@@ -89,6 +90,18 @@ def test_a_crash_names_stage_signal_and_log_and_spares_the_others(app, tools, n_
     assert tools.stages("sub-02") == HCP
 
 
+def test_even_a_fault_of_ours_spares_the_others(app, tools, monkeypatch):
+    write_pair(app.bids, "sub-02")
+    real = HcpJob._write_inputs
+    monkeypatch.setattr(
+        HcpJob, "_write_inputs", lambda job: 1 / 0 if job.visit.subject == "01" else real(job)
+    )
+    assert app(*QUICK) == 1
+    assert "sub-01: PreFreeSurfer ended unexpectedly" in app.log
+    assert "ZeroDivisionError" in next(app.out.glob("logs/crash*.txt")).read_text()
+    assert [visit.name for visit in collect_parcels(app.out).visits] == ["sub-02"]
+
+
 def test_kill_and_resume(app, tools):
     half_done = 'mkdir "$t1w/$visit"; touch "$CONTROL/hanging"; sleep 300'
     fault = tools.sabotage("FreeSurfer", "sub-01", half_done)
@@ -106,6 +119,18 @@ def test_kill_and_resume(app, tools):
     wait_for(lambda: app(*QUICK) != 75)
     assert tools.stages() == ["PreFreeSurfer", "FreeSurfer", "FreeSurfer", "PostFreeSurfer"]
     assert len(app.tables()) == 4
+
+
+@pytest.mark.parametrize("n_procs", ["1", "2"])
+def test_ctrl_c_stops_every_visit(app, tools, n_procs):
+    for visit in ("sub-01", "sub-02", "sub-03"):
+        write_pair(app.bids, visit)
+        tools.sabotage("PreFreeSurfer", visit, 'touch "$CONTROL/hanging.$visit"; sleep 60')
+    with start(app, *QUICK, "--nprocs", n_procs) as process:
+        wait_for(lambda: len(list(tools.root.glob("control/hanging.*"))) == int(n_procs))
+        os.killpg(process.pid, signal.SIGINT)
+        assert process.wait(timeout=30) == 130
+    assert len(tools.calls()) == int(n_procs)
 
 
 def test_array_jobs_share_a_folder_and_one_resolution(app, tools):

@@ -47,7 +47,7 @@ class Correction:
 
 def copy_of(scan: Scan, name: str) -> Input:
     """Pass an image on unchanged."""
-    return Input(name + scan.entities["extension"], partial(_copy, scan))
+    return Input(name + (".nii.gz" if scan.path.suffix == ".gz" else ".nii"), partial(_copy, scan))
 
 
 def choose_correction(
@@ -119,7 +119,10 @@ def _usual_direction(pair: ScanPair) -> str:
     for scan in (pair.t1w, pair.t2w):
         cosines = scan.metadata.get("ImageOrientationPatientDICOM")
         phase = scan.metadata.get("InPlanePhaseEncodingDirectionDICOM")
-        if phase in ("ROW", "COL") and isinstance(cosines, list) and len(cosines) == 6:
+        cosines = (
+            [c for c in cosines if isinstance(c, int | float)] if isinstance(cosines, list) else []
+        )
+        if phase in ("ROW", "COL") and len(cosines) == 6:
             readout = cosines[3:] if phase == "ROW" else cosines[:3]
             if (axis := "xyz"[np.abs(readout).argmax()]) != _USUAL_READOUT:
                 raise DataError(
