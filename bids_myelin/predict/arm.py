@@ -6,7 +6,7 @@ import numpy as np
 
 from bids_myelin.errors import DataError
 from bids_myelin.predict.importance import ParcelTest
-from bids_myelin.predict.parcel_qa import KEPT, screen
+from bids_myelin.predict.parcel_qa import screen
 from bids_myelin.predict.sample import Sample, build_sample
 from bids_myelin.predict.scores import Scorer
 from bids_myelin.predict.settings import PredictSettings
@@ -26,7 +26,7 @@ class Arm:
         self.study = whole if self.known.all() else whole.take(self.known)
         self.target = self.study.targets[target_number]
         self.parcel_qa = settings.protocol or settings.parcel_qa
-        kept = screen(self.study.X, whole.X.shape[1], self.parcel_qa).verdict == KEPT
+        kept = screen(self.study.X, whole.X.shape[1], self.parcel_qa).kept
         if not kept.any():
             raise DataError("Every feature is constant or mostly missing. Check the feature table.")
         self.sample = build_sample(

@@ -38,7 +38,7 @@ def build_result(
     study, target, settings, observed = arm.study, arm.target, arm.settings, arrays["observed"]
     held, null = Predictions.of(observed), arrays.get("null", {})
     scored = score_arm(arm, observed)
-    parcel_qa = parcel_qa_table(study.X, study.feature_names, arm.parcel_qa)
+    parcel_qa = parcel_qa_table(study.X, study.feature_names, arm.parcel_qa, arm.sample.labels)
     features = features_table(arm, observed)
     summary = {
         **describe_cohort(study, target),
@@ -76,7 +76,7 @@ def build_result(
             )
             features |= columns
     else:
-        features |= parcel_tests(arm, null.get("parcels"))
+        features |= parcel_tests(arm, null.get("parcels"), parcel_qa["excluded"])
         excluded = 1 - observed["sum_kept"] / len(observed["number"])
         parcel_qa["excluded_frequency"] = excluded[: len(study.feature_names)]
         if null:

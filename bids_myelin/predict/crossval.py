@@ -10,7 +10,7 @@ from bids_myelin.predict.predictions import Predictions
 from bids_myelin.predict.sample import Sample
 from bids_myelin.predict.scores import Scorer
 from bids_myelin.predict.settings import PredictSettings
-from bids_myelin.predict.splits import Labels, deal, families_per_class, inner_folds
+from bids_myelin.predict.splits import deal, families_per_class, inner_folds
 
 CHOICE_FOLDS = 5
 CURVE_STEPS = 4
@@ -20,7 +20,7 @@ def fit_best(sample: Sample, settings: PredictSettings, rng: np.random.Generator
     """Fit the settings' model or, of several, the one that cross-validates best on these rows."""
     choice = 0
     if len(settings.models) > 1:
-        labels = Labels(sample.y, sample.layout.n_classes)
+        labels = sample.labels
         n_folds = min(CHOICE_FOLDS, families_per_class(sample.design, labels).min())
         folds = inner_folds(sample.design, labels, n_folds, rng) if n_folds > 1 else None
         if folds is not None:
@@ -71,5 +71,5 @@ def usable_folds(
 
 def thin(sample: Sample, steps: int, rng: np.random.Generator) -> Sample:
     """Keep `steps` quarters of the families, in the same mix of classes."""
-    strata = [Labels(sample.y, sample.layout.n_classes).strata()]
+    strata = [sample.labels.strata()]
     return sample.take((deal(sample.design, strata, CURVE_STEPS, rng) < steps).nonzero()[0])

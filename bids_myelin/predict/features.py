@@ -30,8 +30,8 @@ def features_table(arm: Arm, observed: Arrays) -> Table:
     return table
 
 
-def parcel_tests(arm: Arm, null: np.ndarray | None) -> Table:
-    """Give the statistics and, from (shuffles, parcels), the p values. Covariates have none."""
+def parcel_tests(arm: Arm, null: np.ndarray | None, excluded: np.ndarray) -> Table:
+    """Give the statistics and, from (shuffles, parcels), the p values of parcels that passed QA."""
     test, several = arm.parcel_test, len(arm.target.levels) > 2
     statistic = test.statistic()
     columns = {"f": statistic} if several else {"t": test.signed()}
@@ -46,6 +46,7 @@ def parcel_tests(arm: Arm, null: np.ndarray | None) -> Table:
     for name in (*columns, "p", "p_fwer", "p_fdr"):
         table[name] = np.full(len(arm.sample.layout.names), np.nan)
         table[name][test.parcels] = columns.get(name, np.nan)
+        table[name][np.flatnonzero(excluded)] = np.nan
     return table
 
 

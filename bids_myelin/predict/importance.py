@@ -1,6 +1,7 @@
 """What each variable meant to the models, and whether each parcel is tied to the target."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -61,7 +62,7 @@ class ParcelTest:
     """Each parcel's tie to the target, beyond background variables and the strata of shuffles.
 
     The statistic is the F of a linear model. Shuffles move the target's residuals, as Freedman and
-    Lane (1983) do. Parcels are prepared as for the final model, and without sight of the target.
+    Lane (1983) do. All parcels are tested, prepared without sight of the target.
     """
 
     def __init__(
@@ -73,7 +74,7 @@ class ParcelTest:
         stratum: np.ndarray,
     ):
         blind = sample._replace(layout=sample.layout._replace(reference=None))
-        steps, Z = fit_steps(blind, settings)
+        steps, Z = fit_steps(blind, replace(settings, parcel_qa="none"))
         is_parcel = steps.scaling.columns < sample.layout.n_parcels
         self.parcels = steps.scaling.columns[is_parcel]
         adjust = [stratum[:, None] == np.unique(stratum), *map(curve_basis, background)]

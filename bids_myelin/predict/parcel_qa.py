@@ -1,15 +1,22 @@
-"""Which parcels are fit to predict from. This never sees the target."""
+"""Which parcels are fit to predict from."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from bids_myelin.predict.kernels import column_moments
+from bids_myelin.predict.kernels import column_moments, standardize
 from bids_myelin.predict.rosner import RosnerTest, rosner_test
+from bids_myelin.predict.splits import Labels
 
-REASONS = ("", "missing in most scans", "constant", "outlying coefficient of variation")
-KEPT, MISSING, CONSTANT, OUTLYING = range(4)
+REASONS = (
+    "",
+    "kept, since the target explains its outlying variation",
+    "missing in most scans",
+    "constant",
+    "outlying coefficient of variation",
+)
+KEPT, SPARED, MISSING, CONSTANT, OUTLYING = range(5)
 # Spread below this share of the mean is rounding error.
 RELATIVE_PRECISION = 1e-12
 
@@ -24,11 +31,16 @@ class Screening(NamedTuple):
     test: RosnerTest | None
     signed: bool
 
+    @property
+    def kept(self) -> np.ndarray:
+        return self.verdict <= SPARED
 
-def screen(X: np.ndarray, n_parcels: int, method: str) -> Screening:
+
+def screen(X: np.ndarray, n_parcels: int, method: str, target: Labels | None = None) -> Screening:
     """Judge each column. Those after `n_parcels` are covariates, which need only vary.
 
     `method` is ``rosner``, ``rosner-log``, ``none``, or ``baranger2021`` for the paper's rule.
+    Except under that rule, a parcel is spared if it is unusual only because the target moves it.
     """
     count, mean, sd, least = column_moments(X)
     size = np.abs(mean)
@@ -42,22 +54,39 @@ def screen(X: np.ndarray, n_parcels: int, method: str) -> Screening:
     if skipped or len(tested) < 10:
         return Screening(mean, sd, verdict, tested, None, signed)
     variation = sd[tested] / size[tested]
-    if method == "rosner-log":
-        variation = np.log(variation)
-    test = rosner_test(variation, len(tested) // (2 if as_paper else 10))
+    values = np.log(variation) if method == "rosner-log" else variation
+    test = rosner_test(values, len(tested) // (2 if as_paper else 10))
     outliers = test.outliers
-    if outliers.size and not as_paper:
-        typical = (variation.sum() - variation[outliers].sum()) / (len(tested) - len(outliers))
-        outliers = outliers[variation[outliers] > typical]
-    verdict[tested[outliers]] = OUTLYING
+    if as_paper or not outliers.size:
+        verdict[tested[outliers]] = OUTLYING
+    else:
+        usual = variation.copy()
+        usual[outliers] = 0
+        limit = usual.max()
+        high = tested[variation > limit]
+        squares = sd[high] ** 2 * (count[high] - 1)
+        if target is not None:
+            squares -= _explained(standardize(X, high, mean[high], np.ones(len(high)), 0.0), target)
+        still_high = squares > (limit * size[high]) ** 2 * (count[high] - 1)
+        verdict[high] = np.where(still_high, OUTLYING, SPARED)
     return Screening(mean, sd, verdict, tested, test, signed)
 
 
+def _explained(centred: np.ndarray, target: Labels) -> np.ndarray:
+    """Give each column's sum of squares between classes, or along a continuous target."""
+    y, n_classes = target
+    basis = (y == np.arange(n_classes)[:, None]) * 1.0 if n_classes else (y - y.mean())[None]
+    return 1 / np.maximum((basis * basis).sum(axis=1), 1e-300) @ (basis @ centred) ** 2
+
+
 def parcel_qa_table(
-    X: np.ndarray, feature_names: Sequence[str], method: str = "rosner"
+    X: np.ndarray,
+    feature_names: Sequence[str],
+    method: str = "rosner",
+    target: Labels | None = None,
 ) -> dict[str, np.ndarray]:
     """Tabulate the screening of (scans, parcels), with Rosner's steps counted from 0."""
-    found = screen(np.ascontiguousarray(X, dtype=float), X.shape[1], method)
+    found = screen(np.ascontiguousarray(X, dtype=float), X.shape[1], method, target)
     step, statistic, critical_value = np.full((3, X.shape[1]), np.nan)
     if found.test is not None:
         removed = found.tested[found.test.removed]
@@ -72,6 +101,6 @@ def parcel_qa_table(
         "step": step,
         "statistic": statistic,
         "critical_value": critical_value,
-        "excluded": found.verdict != KEPT,
+        "excluded": ~found.kept,
         "reason": np.array(REASONS)[found.verdict],
     }

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bids_myelin.predict.design import Design
+from bids_myelin.predict.splits import Labels
 from bids_myelin.predict.study import Study, Variable, indicator_matrix
 
 
@@ -33,6 +34,10 @@ class Sample(NamedTuple):
     weights: np.ndarray
     design: Design
     layout: Layout
+
+    @property
+    def labels(self) -> Labels:
+        return Labels(self.y, self.layout.n_classes)
 
     def take(self, rows: np.ndarray) -> "Sample":
         """Keep some rows."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from bids_myelin.predict.kernels import column_moments, standardize
 from bids_myelin.predict.nuisance import ConfoundEffects, SiteEffects
-from bids_myelin.predict.parcel_qa import KEPT, screen
+from bids_myelin.predict.parcel_qa import screen
 from bids_myelin.predict.sample import Sample
 from bids_myelin.predict.settings import PredictSettings
 
@@ -55,8 +55,8 @@ def fit_steps(sample: Sample, settings: PredictSettings) -> tuple[Steps, np.ndar
     layout = sample.layout
     # The protocol screens parcels once, on everyone, before any fold is made.
     method = "none" if settings.protocol else settings.parcel_qa
-    found = screen(sample.predictors, layout.n_parcels, method)
-    columns = (found.verdict == KEPT).nonzero()[0]
+    found = screen(sample.predictors, layout.n_parcels, method, sample.labels)
+    columns = found.kept.nonzero()[0]
     scaling = Scaling(columns, found.mean[columns], 1 / found.sd[columns])
     has_sites = layout.n_sites > 1 and settings.harmonize != "none"
     has_confounds = sample.nuisance.shape[1] > layout.n_sites

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from bids_myelin.predict import rosner_test
 from bids_myelin.predict.parcel_qa import parcel_qa_table
+from bids_myelin.predict.splits import Labels
 from tests.predict.studies import scattered
 
 # EnvStats 3.1.0: rosnerTest(c(scattered(40, 1), added), k = 5)$all.stats
@@ -61,6 +62,17 @@ def test_only_high_variation_excludes_by_default(rng):
 def test_at_most_a_tenth_is_excluded(rng):
     X = with_variation([*(0.9 / 2 ** np.arange(8)), *rng.normal(1e-3, 1e-5, 42)])
     assert excluded(X) == [0, 1, 2, 3, 4]
+
+
+@pytest.mark.parametrize("n_classes", [2, 0])
+def test_a_parcel_is_not_excluded_for_following_the_target(rng, n_classes):
+    y, X = np.arange(80) % 2.0, 50 + rng.normal(size=(80, 40))
+    X[:, 0] += 5 * y
+    X[:, 1] += 3 * rng.normal(size=80)
+    assert excluded(X) == [0, 1]
+    table = parcel_qa_table(X, range(40), target=Labels(y, n_classes))
+    assert np.flatnonzero(table["excluded"]).tolist() == [1]
+    assert "the target explains" in table["reason"][0]
 
 
 def test_the_log_spares_a_merely_skewed_tail():
