@@ -5,7 +5,7 @@ import os
 import sys
 from collections.abc import Sequence
 
-from bids_myelin.cli import common, config, group, participant
+from bids_myelin.cli import common, config, group, participant, reports
 from bids_myelin.cli.parser import build_parser
 from bids_myelin.errors import AppError
 
@@ -26,7 +26,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         args = config.parse_with_config(build_parser(), sys.argv[1:] if argv is None else argv)
         level = participant if args.analysis_level == "participant" else group
-        level.run(args, common.run_settings(args))
+        reports.run(level.run, args, common.run_settings(args))
     except AppError as error:
         log.error("%s", error)
         return error.exit_code

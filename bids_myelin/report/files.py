@@ -8,8 +8,8 @@ QA_PAGE = "qa.html"
 FIGURES = "figures"
 
 _STEMS = (
-    *("null", "roc", "confusion", "calibration", "predicted", "folds", "people"),
-    *("selection", "parcel_tests", r"cortex_(pattern(_\d+)?|selection|t)"),
+    *("null", "roc", "confusion", "calibration", "predicted", "people"),
+    *("selection", "patterns", r"cortex_(pattern(_\d+)?|selection|t)"),
     *("comparison", "baselines", "subgroups", "learning_curve"),
     *("qa_variation", "qa_maps", "qa_batches", "qa_reference", "qa_metrics"),
 )

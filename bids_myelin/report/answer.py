@@ -1,0 +1,247 @@
+"""The answer that opens a report, which claims no more than the run has shown."""
+
+from typing import NamedTuple
+
+from bids_myelin.report import words
+from bids_myelin.report.results import Results
+from bids_myelin.report.words import LEVEL, count, number, people, sentences, series
+
+
+class Answer(NamedTuple):
+    """`tone` is ``yes``, ``no`` or ``untested``; `points` are paragraphs under their headings."""
+
+    tone: str
+    headline: str
+    points: dict[str, str]
+
+
+def answer(results: Results) -> Answer:
+    """Say how well, how sure, on whom and against what."""
+    summary = results.summary
+    if "main_score" not in summary:
+        return Answer(
+            "untested",
+            f"A saved model predicted {summary['target']} for {people(summary['n_people'])}.",
+            {
+                "How well": f"Unknown: nobody here has a value of {summary['target']} to score "
+                "against. These are research predictions, and no diagnosis.",
+                "Limits": _limits(results),
+            },
+        )
+    points = {
+        "How well": _how_well(results),
+        "How sure": _how_sure(results),
+        "On whom": _on_whom(results),
+        "Against what": _against_what(results),
+        "Where": _where(results),
+        "Limits": _limits(results),
+    }
+    return Answer(*verdict(results), {name: text for name, text in points.items() if text})
+
+
+def verdict(results: Results) -> tuple[str, str]:
+    """Give the tone and the headline."""
+    summary = results.summary
+    target, observed, p = summary["target"], summary["scores"][results.main], summary["p_corrected"]
+    if observed is None:
+        why = "No model made a prediction" if _all_empty(results) else "Too few people or classes"
+        return "untested", f"{why}, so there is no {results.main_label} for {target}."
+    score = f"{results.main_label.replace('Prediction', 'prediction')} {observed:z.2f}"
+    if results.is_protocol:
+        return "untested", (
+            f"The published protocol predicts {target} with accuracy "
+            f"{words.percent(summary['scores']['accuracy'])}. It includes no test against chance."
+        )
+    if p is None:
+        return "untested", f"The model of {target} scores {score}, not tested against chance."
+    evidence = f"({score}, {'corrected ' * ('n_compared' in summary)}p = {number(p)})"
+    if p > LEVEL and _least_p(results) > LEVEL:
+        return "untested", (
+            f"Too few shuffles were run to tell whether {target} is predicted better than chance "
+            f"{evidence}."
+        )
+    if p > LEVEL:
+        beyond = f", beyond {series(results.background)}" * bool(results.background)
+        return "no", (
+            f"No evidence that the {results.unit}s predict {target} better than chance{beyond} "
+            f"{evidence}."
+        )
+    if observed <= results.chance:
+        return "no", (
+            f"The model beats shuffled labels, yet predicts {target} no better than "
+            f"{'guessing' if results.levels else 'the mean does'} {evidence}."
+        )
+    subject = "The saved model predicts" if results.is_applied else f"The {results.unit}s predict"
+    if results.background and not results.is_applied:
+        subject = "The model predicts"
+    return "yes", f"{subject} {target} better than chance {evidence}."
+
+
+def map_caveat(results: Results) -> str:
+    """Say what the analysed map cannot show."""
+    features = results.summary["features"]
+    if not (kind := features["map_kind"]):
+        return ""
+    if kind["map"].endswith("bc"):
+        return (
+            "The bias-corrected map is forced towards a template's broad pattern, so it cannot "
+            "show broad differences between people."
+        )
+    return sentences(
+        "The uncorrected map keeps the scanner's transmit bias, which can track age, sex or body "
+        "size and pass for a difference in myelin.",
+        features.get("relative")
+        and "Values are relative to each person's median, so a change in the whole cortex is unseen.",
+    )
+
+
+def _least_p(results: Results) -> float:
+    return results.summary.get("n_compared", 1) / (results.summary["n_permutations"] + 1)
+
+
+def _all_empty(results: Results) -> bool:
+    return results.summary.get("models", {}).get("share_empty") == 1
+
+
+def _how_well(results: Results) -> str:
+    levels, scores, quote = results.levels, results.summary["scores"], results.quote
+    whom = "In this cohort" if results.is_applied else "In people held out of training"
+    if not levels:
+        return (
+            f"{whom}, prediction R² was {quote('r2')}, and the mean absolute error "
+            f"{quote('mae')} in the units of {results.summary['target']}."
+        )
+    if scores["accuracy"] is None:
+        return ""
+    overall = "accuracy" if results.is_protocol or scores["auc"] is None else "balanced_accuracy"
+    shares = {name: words.percent(scores[name]) for name in ("sensitivity", "specificity")}
+    return sentences(
+        f"{whom}, {words.SCORES[overall].lower()} was {quote(overall)}"
+        + (f" and AUC {quote('auc')}." if scores["auc"] is not None else "."),
+        len(levels) == 2
+        and f"Predictions were right for {shares['sensitivity']} of {levels[1]} (sensitivity) and "
+        f"{shares['specificity']} of {levels[0]} (specificity).",
+    )
+
+
+def _how_sure(results: Results) -> str:
+    summary = results.summary
+    if results.is_protocol:
+        accuracy = summary.get("protocol", {}).get("permuted_accuracy")
+        return sentences(
+            "There is no p value.",
+            accuracy is not None
+            and f"With labels shuffled inside each fold, accuracy was {words.percent(accuracy)}. "
+            "That checks the procedure for bias; it does not show how far a study of pure noise "
+            "can stray from 50%.",
+            "Run without --protocol for a permutation test.",
+        )
+    if (p := summary["p_value"]) is None:
+        return "No permutation test was run, so this score may be chance."
+    n = summary["n_permutations"]
+    n_as_good = round(p * (n + 1)) - 1
+    return sentences(
+        f"{f'{n_as_good:,}' if n_as_good else 'None'} of {count(n, 'shuffle')} of the labels did as",
+        f"well: p = {number(p)}{', the least that so many can give' * (not n_as_good)}.",
+        "n_compared" in summary
+        and f"Corrected for the {summary['n_compared']} results of this run, "
+        f"p = {number(summary['p_corrected'])}.",
+        summary["p_corrected"] > LEVEL >= _least_p(results)
+        and "That does not show that there is nothing to find: the interval says what remains "
+        "possible.",
+        _least_p(results) > LEVEL and f"Raise --permutations, or p can never reach {LEVEL}.",
+    )
+
+
+def _on_whom(results: Results) -> str:
+    summary, n = results.summary, results.summary["n_people"]
+    sizes = series(f"{size:,} {level}" for level, size in summary["class_sizes"].items())
+    n_start = summary["flow"][0]["n_people"]
+    return sentences(
+        people(n)
+        + f" ({sizes})" * bool(sizes)
+        + f", with {summary['n_scans']:,} scans" * (summary["n_scans"] != n)
+        + f", in {count(summary['n_families'], 'family', 'families')}" * (summary["n_families"] < n)
+        + f", from {summary['n_sites']} sites" * (summary["n_sites"] > 1)
+        + ".",
+        summary.get("n_scored", n) < n and f"Only {summary['n_scored']:,} could be scored.",
+        n_start > n and f"Left out: {n_start - n:,} of {n_start:,}.",
+    )
+
+
+def _against_what(results: Results) -> str:
+    if levels := results.levels:
+        sizes = results.summary["class_sizes"]
+        commonest = max(sizes, key=sizes.__getitem__)
+        chance = (
+            f"Guessing gives AUC 0.50 and balanced accuracy {words.percent(1 / len(levels))}; "
+            f"always saying {commonest} gives accuracy "
+            f"{words.percent(sizes[commonest] / sum(sizes.values()))}."
+        )
+    else:
+        whose = "this cohort's own" if results.is_applied else "the training set's"
+        chance = f"Predicting {whose} mean for everyone gives R² = 0."
+    return sentences(chance, _gain_over_background(results))
+
+
+def _gain_over_background(results: Results) -> str:
+    units = f"{results.unit}s"
+    if not (sheet := results.sheet("baselines")):
+        covariates = series(results.settings["covariates"])
+        return covariates and (
+            f"The model may also use {covariates}, so its score is not that of the {units} alone."
+        )
+    row = {kind: row for row, kind in enumerate(sheet.text("model"))}
+    gain, low, high = (sheet[f"difference{end}"][row["combined"]] for end in ("", "_low", "_high"))
+    has_interval = words.is_known(low)
+    return sentences(
+        f"A model of {series(results.background)} alone scores",
+        f"{words.decimal(sheet['score'][row['confounds-only']])}; adding the {units} changes that",
+        f"by {words.signed(gain)}"
+        + f" (95% CI {words.signed(low)} to {words.signed(high)})" * has_interval
+        + ", so no gain is shown" * bool(has_interval and low <= 0)
+        + ".",
+    )
+
+
+def _where(results: Results) -> str:
+    if not (sheet := results.sheet("features")):
+        return ""
+    if protocol := results.summary.get("protocol"):
+        return (
+            f"{count(len(protocol['retained']), 'variable')} passed the protocol's cut-off for "
+            "selection frequency. That replicates the paper's rule and is not a test: pure noise "
+            "often passes it."
+        )
+    p_values = sheet["p_fwer"]
+    if not (n_tested := sum(map(words.is_known, p_values))):
+        return f"No {results.unit} was tested."
+    found = sheet.lowest(p_values, int((p_values <= LEVEL).sum())).text("name").tolist()
+    if not found:
+        return f"No single {results.unit}, of {n_tested:,} tested, has a family-wise p ≤ {LEVEL}."
+    named = found if len(found) <= 8 else [*found[:6], f"{len(found) - 6} more"]
+    return (
+        f"{len(found)} of {count(n_tested, results.unit)} "
+        f"{'has' if len(found) == 1 else 'have'} a family-wise p ≤ {LEVEL}: {series(named)}."
+    )
+
+
+def _limits(results: Results) -> str:
+    summary, settings = results.summary, results.settings
+    if results.is_applied:
+        scope = (
+            f"The model was fitted to {people(summary['n_training_people'])}. This is an external "
+            "test only if none of them, nor a relative, is in this cohort, which cannot be checked."
+        )
+    else:
+        scope = "This is cross-validation within one study, with no test on an independent cohort."
+    is_adjusted = settings["confounds"] or (settings["site"] and settings["harmonize"] != "none")
+    share_empty = summary.get("models", {}).get("share_empty")
+    return sentences(
+        scope,
+        not (is_adjusted or results.is_applied) and "No confound or site effect was removed.",
+        share_empty
+        and f"{words.percent(share_empty)} of the models selected no variable"
+        + ("; their folds are not scored." if results.is_protocol else "."),
+        map_caveat(results),
+    )

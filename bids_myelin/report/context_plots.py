@@ -1,0 +1,121 @@
+"""Figures that set a score beside others: baselines, subgroups, sample sizes and models."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from bids_myelin.report import words
+from bids_myelin.report.colours import BLUE, INK, VERMILION
+from bids_myelin.report.figures import COLUMN, GUIDE, PAGE, Plot, new_axes, short
+from bids_myelin.report.results import Results, Sheet
+
+_MOST_ROWS = 60
+_SCORE = ("score", "low", "high")
+_DIFFERENCE = ("difference", "difference_low", "difference_high")
+
+
+def baselines(results: Results) -> Plot | None:
+    """The analysis beside models with and without the background variables."""
+    if not (sheet := results.sheet("baselines")):
+        return None
+    units = f"{results.unit}s"
+    names = {
+        "confounds-only": "Background alone",
+        "myelin-only": f"{units.capitalize()} alone",
+        "combined": "Both",
+        "analysis": "This analysis",
+    }
+    kinds = sheet.text("model")
+    axes = _forest(sheet, [names[kind] for kind in kinds], COLUMN, kinds == "analysis")
+    axes.axvline(results.chance, **GUIDE)
+    axes.set_xlabel(results.main_label)
+    caption = (
+        f"The background is {words.series(results.background)}. All four use the same folds, and "
+        f"the first three remove nothing from the {units}. Bars are 95% intervals; the dashed "
+        "line is chance."
+    )
+    data = sheet.data("model", *_SCORE, *_DIFFERENCE)
+    return Plot("baselines", "Against the background variables", caption, axes, data)
+
+
+def subgroups(results: Results) -> Plot | None:
+    """The score within each subgroup and site."""
+    if not (whole := results.sheet("subgroups")):
+        return None
+    sheet = whole.take(np.sort(np.argsort(-whole["n_people"], kind="stable")[:_MOST_ROWS]))
+    rows = zip(sheet.text("variable"), sheet.text("level"), sheet["n_people"], strict=True)
+    labels = [f"{short(f'{variable}: {level}')} ({n:,.0f})" for variable, level, n in rows]
+    axes = _forest(
+        sheet, labels, COLUMN if len(sheet) <= 8 and max(map(len, labels)) < 24 else PAGE
+    )
+    axes.axvline(results.chance, **GUIDE)
+    if words.is_known(overall := results.summary["scores"][results.main]):
+        axes.axvline(overall, color=VERMILION, linewidth=0.8, zorder=1)
+    axes.set_xlabel(results.main_label)
+    caption = words.sentences(
+        "The same predictions, scored within each subgroup (people in brackets), with 95%",
+        "intervals. The solid line is everyone and the dashed line chance. Small subgroups",
+        "scatter widely by chance, and no difference between them was tested.",
+        len(whole) > len(sheet) and f"These are the {len(sheet)} largest of {len(whole)}.",
+    )
+    data = whole.data("variable", "level", "n_people", *_SCORE)
+    return Plot("subgroups", "Subgroups", caption, axes, data)
+
+
+def learning_curve(results: Results) -> Plot | None:
+    """The score against the size of the training sets."""
+    if not (sheet := results.sheet("learning_curve")):
+        return None
+    axes, size = new_axes(), sheet["n_train"]
+    axes.fill_between(size, sheet["low"], sheet["high"], color=BLUE, alpha=0.15, linewidth=0)
+    axes.plot(size, sheet["score"], "o-", color=BLUE)
+    axes.axhline(results.chance, **GUIDE)
+    axes.set(xlabel="People in a training set", ylabel=results.main_label, xlim=(0, None))
+    caption = (
+        "Models refitted on parts of each training set, with 95% intervals; the dashed line is "
+        "chance. A curve that still rises suggests that more people would help."
+    )
+    data = sheet.data("share", "n_train", *_SCORE)
+    return Plot("learning_curve", "Learning curve", caption, axes, data)
+
+
+def comparison(results: Results) -> Plot:
+    """Several targets or models, with a panel for each kind of score."""
+    sheet = results.parts[0].needed("comparison")
+    chance = {part.main: part.chance for part in results.parts}
+    first = new_axes(0.3 + 0.5 * len(chance) + 0.22 * len(sheet), PAGE)
+    figure, kinds = first.figure, sheet.text("main_score")
+    first.remove()
+    heights = [np.sum(kinds == kind) for kind in chance]
+    panels = figure.subplots(len(chance), height_ratios=heights, squeeze=False)[:, 0]
+    for axes, kind in zip(panels, chance, strict=True):
+        part = sheet.take(kinds == kind)
+        _intervals(axes, part, [short(name) for name in part.text("name")])
+        axes.axvline(chance[kind], **GUIDE)
+        axes.set_xlabel(words.SCORES[kind])
+    caption = "All were scored on the same folds. Bars are 95% intervals; a dashed line is chance."
+    return Plot("comparison", "Scores side by side", caption, panels[0], sheet.data())
+
+
+def _forest(
+    sheet: Sheet, labels: Sequence[str], width: float, marked: np.ndarray | None = None
+) -> Axes:
+    axes = new_axes(max(2.7 if width == COLUMN else 1.5, 0.6 + 0.16 * len(sheet)), width)
+    _intervals(axes, sheet, labels, marked)
+    return axes
+
+
+def _intervals(
+    axes: Axes, sheet: Sheet, labels: Sequence[str], marked: np.ndarray | None = None
+) -> None:
+    """Draw a row for each score, with its value written on the right."""
+    rows, scores = np.arange(len(sheet)), sheet["score"]
+    colours = [BLUE] * len(rows) if marked is None else np.where(marked, VERMILION, BLUE)
+    axes.hlines(rows, sheet["low"], sheet["high"], colors=colours, linewidth=1.2)
+    axes.scatter(scores, rows, s=16, c=colours, zorder=3)
+    axes.set_yticks(rows, labels)
+    axes.set_ylim(len(rows) - 0.5, -0.5)
+    for row, value in enumerate(scores):
+        place = axes.get_yaxis_transform()
+        axes.text(1.02, row, words.decimal(value), transform=place, va="center", color=INK)

@@ -1,0 +1,125 @@
+"""Pictures of the inflated cortex.
+
+The template never changes, so its four views are rasterised once into the vertex that each pixel
+shows. Any map is then coloured by indexing, in a few milliseconds and without a graphics library.
+"""
+
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+from PIL import Image, ImageChops
+
+from bids_myelin.report.colours import Scale
+from bids_myelin.surface.mesh import HEMISPHERES, N_DENSE, N_VERTICES, Surface
+from bids_myelin.surface.template import template_surface
+
+# Each view's hemisphere, and the side of the head that it is seen from: -1 left, 1 right.
+VIEWS = {
+    "Left lateral": ("L", -1),
+    "Left medial": ("L", 1),
+    "Right medial": ("R", -1),
+    "Right lateral": ("R", 1),
+}
+BACKGROUND = N_DENSE
+
+_MARGIN = 0.02
+_AMBIENT = 0.5
+
+
+class Views(NamedTuple):
+    """The four views in a row: each pixel's index into a dense map, and its light (0 to 255)."""
+
+    vertex: np.ndarray
+    light: np.ndarray
+
+    def spread(self, dense: np.ndarray, background: object) -> np.ndarray:
+        """Give each pixel the value of its vertex."""
+        return np.append(dense, np.array(background, dense.dtype)).take(self.vertex)
+
+
+@cache
+def views(width: int) -> Views:
+    """Rasterise the template, with `width` pixels to a view."""
+    surfaces = {side: template_surface("inflated", side) for side in HEMISPHERES}
+    extent = np.max([np.ptp(each.coordinates, axis=0) for each in surfaces.values()], axis=0)
+    zoom = width * (1 - 2 * _MARGIN) / extent[1]
+    shape = (round(extent[2] * zoom + 2 * _MARGIN * width), width)
+    normals = {side: _normals(surface) for side, surface in surfaces.items()}
+    vertices, lights = [], []
+    for side, seen_from in VIEWS.values():
+        coordinates, triangles = surfaces[side]
+        x, y, z = (coordinates - (coordinates.min(axis=0) + coordinates.max(axis=0)) / 2).T
+        # Seen from the left, the nose points left.
+        screen = np.array([seen_from * y * zoom + width / 2, shape[0] / 2 - z * zoom])
+        pixel, corners, weights = _rasterise(screen, seen_from * x, triangles, shape)
+        facing = (np.abs(normals[side][corners, 0]) * weights).sum(axis=0)
+        vertex, light = np.full(shape, BACKGROUND), np.full(shape, 255, np.uint8)
+        nearest = np.choose(weights.argmax(axis=0), corners)
+        vertex.flat[pixel] = nearest + N_VERTICES * HEMISPHERES.index(side)
+        light.flat[pixel] = 255 * (_AMBIENT + (1 - _AMBIENT) * np.sqrt(facing.clip(0, 1)))
+        vertices.append(vertex)
+        lights.append(light)
+    return Views(np.hstack(vertices), np.hstack(lights))
+
+
+def paint(
+    dense: np.ndarray, scale: Scale, width: int, outlined: np.ndarray | None = None
+) -> Image.Image:
+    """Colour a dense map. Areas that share a positive number in `outlined` get a black border."""
+    seen = views(width)
+    colours = np.column_stack([scale.palette, np.full(256, 255, np.uint8)]).view(np.uint32).ravel()
+    pixels = seen.spread(colours.take(scale.codes(dense)), 0xFFFFFFFF)
+    channels = pixels.view(np.uint8).reshape(*pixels.shape, 4)
+    if outlined is not None:
+        channels[_borders(seen.spread(outlined, 0), reach=max(1, width // 300)), :3] = 0
+    return ImageChops.multiply(Image.fromarray(channels).convert("RGB"), _light(width))
+
+
+@cache
+def _light(width: int) -> Image.Image:
+    return Image.fromarray(views(width).light).convert("RGB")
+
+
+def _borders(areas: np.ndarray, reach: int) -> np.ndarray:
+    shifted = (np.roll(areas, step, axis) for step in (-reach, reach) for axis in (0, 1))
+    return (areas > 0) & np.any([areas != other for other in shifted], axis=0)
+
+
+def _normals(surface: Surface) -> np.ndarray:
+    a, b, c = surface.coordinates[surface.triangles.T]
+    corners, faces = surface.triangles.T.ravel(), np.cross(b - a, c - a)
+    sums = np.column_stack([np.bincount(corners, np.tile(axis, 3)) for axis in faces.T])
+    return sums / np.linalg.norm(sums, axis=1, keepdims=True)
+
+
+def _rasterise(
+    screen: np.ndarray, nearness: np.ndarray, triangles: np.ndarray, shape: tuple[int, int]
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Give the covered pixels, with the nearest triangle's corners and their weights, (3, n)."""
+    corners = triangles.T
+    x, y = screen.astype(np.float32)[:, corners]
+    area = (x[1] - x[0]) * (y[2] - y[0]) - (x[2] - x[0]) * (y[1] - y[0])
+    # The surface is closed, so triangles wound against the nearest one face away.
+    front = area * area[nearness[corners].sum(axis=0).argmax()] > 0
+    corners, x, y, area = corners[:, front], x[:, front], y[:, front], area[front]
+
+    left, top = np.ceil(x.min(axis=0)), np.ceil(y.min(axis=0))
+    n_columns = (np.floor(x.max(axis=0)) - left + 1).astype(int)
+    counts = n_columns * (np.floor(y.max(axis=0)) - top + 1).astype(int)
+    owner = np.repeat(np.arange(len(counts)), counts)
+    place = np.arange(len(owner)) - (counts.cumsum() - counts)[owner]
+    down, across = np.divmod(place, n_columns[owner])
+    row, column = top[owner] + down.astype(np.float32), left[owner] + across.astype(np.float32)
+
+    dx, dy = x.take(owner, axis=1) - column, y.take(owner, axis=1) - row
+    weights = (dx[[1, 2, 0]] * dy[[2, 0, 1]] - dx[[2, 0, 1]] * dy[[1, 2, 0]]) / area[owner]
+    inside = weights.min(axis=0) >= 0
+    pixel = row[inside].astype(int) * shape[1] + column[inside].astype(int)
+    corners, weights = corners.take(owner[inside], axis=1), weights[:, inside]
+
+    depth = (nearness[corners] * weights).sum(axis=0)
+    nearest = np.full(shape[0] * shape[1], -np.inf, depth.dtype)
+    np.maximum.at(nearest, pixel, depth)
+    shown = depth == nearest[pixel]
+    return pixel[shown], corners[:, shown], weights[:, shown]

@@ -1,0 +1,217 @@
+"""Figures of what the models used, as rankings and on the cortex."""
+
+from functools import partial
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import ListedColormap, Normalize
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+
+from bids_myelin.report import cortex, words
+from bids_myelin.report.colours import (
+    BLUE,
+    INK,
+    LIGHT_GREY,
+    N_STEPS,
+    VERMILION,
+    WHITE_PURPLE,
+    Scale,
+)
+from bids_myelin.report.figures import GUIDE, PAGE, Plot, Plotter, legend_above, new_axes, short
+from bids_myelin.report.results import Results, Sheet
+from bids_myelin.surface.atlas import Atlas
+
+_VIEW_PIXELS = 540  # four of them fill a page at 300 dots an inch
+_N_RANKED = 25
+_MOST_CLASS_MAPS = 6
+_PATTERN = (
+    "A pattern (Haufe et al. 2014) is a variable's correlation with the model's output, averaged "
+    "over the models."
+)
+
+
+def plotters(results: Results) -> list[Plotter]:
+    """List the figures that this result's models allow."""
+    summary = results.summary
+    if "models" not in summary or summary["models"]["share_empty"] == 1:
+        return []
+    classes = range(min(len(results.levels), _MOST_CLASS_MAPS)) if len(results.levels) > 2 else [-1]
+    on_cortex: list[Plotter] = [partial(cortex_pattern, number=number) for number in classes]
+    on_cortex += [cortex_selection, cortex_t]
+    return [*(on_cortex if summary["features"]["atlas"] else ()), selection, patterns]
+
+
+def singled_out(results: Results, sheet: Sheet) -> np.ndarray:
+    """Mark the variables that the protocol retains, or else that pass the family-wise test."""
+    return sheet.flags("retained") if results.is_protocol else sheet["p_fwer"] <= words.LEVEL
+
+
+def selection(results: Results) -> Plot | None:
+    """The most often selected variables, against chance."""
+    if not results.selects:
+        return None
+    whole = results.needed("features")
+    frequency = whole["selection_frequency"]
+    sheet = whole.lowest(-frequency, min(_N_RANKED, np.count_nonzero(frequency > 0)))
+    if not len(sheet):
+        return None
+    axes, entries = _ranking(results, sheet, 100 * sheet["selection_frequency"])
+    axes.set(xlabel="Models that selected it (%)", xlim=(0, 100))
+    caption = f"The {len(sheet)} most often selected of {len(whole):,} variables. "
+    if protocol := results.summary.get("protocol"):
+        chance = 100 * sheet["null_frequency"]
+        entries["Shuffled labels"] = axes.plot(chance, range(len(sheet)), "|", color=INK)[0]
+        entries["Cut-off"] = axes.axvline(100 * protocol["cutoff"], **GUIDE | {"zorder": 3})
+        caption += (
+            f"The protocol's cut-off is {protocol['cutoff']:.2%}. Passing it replicates the "
+            "paper's rule and is not a test: pure noise often passes."
+        )
+    else:
+        entries["Random picks"] = axes.axvline(100 * np.nanmean(frequency), **GUIDE | {"zorder": 3})
+        caption += (
+            "The dashed line is what models of the same size would give by picking at random. "
+            "Training sets overlap, so noise can be selected again and again: frequency is no test."
+        )
+    legend_above(axes, entries)
+    data = whole.data("name", "selection_frequency", "null_frequency", "retained", "p_fwer")
+    return Plot("selection", "Selection frequency", caption, axes, data)
+
+
+def patterns(results: Results) -> Plot | None:
+    """The variables that go most closely with the model's output."""
+    whole = results.needed("features")
+    if "pattern" not in whole:
+        return None
+    sheet = whole.lowest(-np.abs(whole["pattern"]), _N_RANKED)
+    axes, entries = _ranking(results, sheet, sheet["pattern"])
+    axes.axvline(0, color=INK, linewidth=0.6)
+    axes.set_xlabel("Pattern (r)")
+    if entries:
+        legend_above(axes, entries)
+    caption = f"{_PATTERN} Positive means {_higher_means(results)}."
+    data = whole.data("name", "pattern", "retained", "p_fwer")
+    return Plot("patterns", "Strongest patterns", caption, axes, data)
+
+
+def cortex_pattern(results: Results, number: int) -> Plot:
+    """The pattern of the model, or of class `number` if there are more than two."""
+    level = results.levels[number] if number >= 0 else ""
+    column, name = ("pattern", "cortex_pattern")
+    if level:
+        column, name = f"pattern_{level}", f"cortex_pattern_{number + 1}"
+    sheet, values = _parcel_values(results, column)
+    axes = _on_cortex(results, sheet, values, Scale.about_zero(values), "Pattern (r)")
+    caption = (
+        f"{_PATTERN} Red means {_higher_means(results, level)}, and blue lower ones. "
+        f"{_key(results, sheet)}"
+    )
+    data = sheet.data("name", "retained", "p_fwer") | {"pattern": values}
+    return Plot(name, "Pattern on the cortex" + f": {level}" * bool(level), caption, axes, data)
+
+
+def cortex_selection(results: Results) -> Plot | None:
+    """How often each parcel was selected."""
+    if not results.selects:
+        return None
+    sheet, values = _parcel_values(results, "selection_frequency")
+    scale = Scale(0, 100, WHITE_PURPLE)
+    axes = _on_cortex(results, sheet, 100 * values, scale, "Models that selected it (%)")
+    data = sheet.data("name", "retained", "p_fwer") | {"selection_frequency": values}
+    return Plot("cortex_selection", "Selection on the cortex", _key(results, sheet), axes, data)
+
+
+def cortex_t(results: Results) -> Plot | None:
+    """Each parcel's own tie to the target."""
+    sheet, values = _parcel_values(results, "t")
+    if np.isnan(values).all():
+        return None
+    axes = _on_cortex(results, sheet, values, Scale.about_zero(values), "t")
+    caption = (
+        f"Each parcel on its own, whether or not a model used it, with no threshold. Red means "
+        f"{_higher_means(results)}. {_key(results, sheet)}"
+    )
+    data = sheet.data("name", "t", "p_fwer", "p_fdr")
+    return Plot("cortex_t", "Each parcel's tie to the target", caption, axes, data)
+
+
+def cortex_axes(
+    atlas: Atlas,
+    names: np.ndarray,
+    values: np.ndarray,
+    scale: Scale,
+    label: str,
+    outlined: np.ndarray | None = None,
+) -> Axes:
+    """Draw parcel values in four labelled views above a colour bar."""
+    areas = None
+    if outlined is not None:
+        areas = np.nan_to_num(atlas.paint(names, outlined * np.arange(1, len(names) + 1)))
+    image = cortex.paint(atlas.paint(names, values), scale, _VIEW_PIXELS, areas)
+    picture, below, above = PAGE * image.height / image.width, 0.48, 0.18
+    height = picture + below + above
+    figure = Figure((PAGE, height))
+    axes = figure.add_axes((0, below / height, 1, picture / height))
+    axes.imshow(image, interpolation="none")
+    axes.set_axis_off()
+    for place, view in enumerate(cortex.VIEWS):
+        axes.text(
+            (place + 0.5) / len(cortex.VIEWS), 1.02, view, ha="center", transform=axes.transAxes
+        )
+    colours = ScalarMappable(
+        Normalize(scale.low, scale.high), ListedColormap(scale.palette[:N_STEPS] / 255)
+    )
+    bar = figure.add_axes((0.36, 0.36 / height, 0.28, 0.07 / height))
+    figure.colorbar(colours, bar, orientation="horizontal", label=label)
+    return axes
+
+
+def _on_cortex(
+    results: Results, sheet: Sheet, values: np.ndarray, scale: Scale, label: str
+) -> Axes:
+    assert results.atlas
+    names = sheet.text("name")
+    return cortex_axes(results.atlas, names, values, scale, label, singled_out(results, sheet))
+
+
+def _parcel_values(results: Results, column: str) -> tuple[Sheet, np.ndarray]:
+    """Give the parcels' rows and a column, in which parcels that no model saw have no value."""
+    sheet, qa = results.needed("features"), results.needed("parcel_qa")
+    sheet = sheet.take(sheet.text("kind") == "parcel")
+    values = sheet[column]
+    excluded = np.isin(sheet.text("name"), qa.text("name")[qa.flags("excluded")])
+    return sheet, np.where(excluded & (values == 0), np.nan, values)
+
+
+def _ranking(results: Results, sheet: Sheet, values: np.ndarray) -> tuple[Axes, dict]:
+    axes, marked = new_axes(max(2.7, 0.9 + 0.125 * len(sheet))), singled_out(results, sheet)
+    is_judged = (
+        "protocol" in results.summary or np.isfinite(results.needed("features")["p_fwer"]).any()
+    )
+    plain = LIGHT_GREY if is_judged else BLUE
+    axes.barh(range(len(sheet)), values, 0.72, color=np.where(marked, VERMILION, plain))
+    axes.set_yticks(range(len(sheet)), map(short, sheet.text("name")), fontsize=6.5)
+    axes.tick_params("y", length=0)
+    axes.set_ylim(len(sheet) - 0.4, -0.6)
+    rule = "Retained" if results.is_protocol else f"Family-wise p ≤ {words.LEVEL}"
+    entries = {rule: Patch(color=VERMILION), "Others": Patch(color=plain)}
+    return axes, entries if is_judged else {}
+
+
+def _higher_means(results: Results, level: str = "") -> str:
+    if results.levels:
+        return f"higher values in {level or results.levels[1]}"
+    return f"higher values with higher {results.summary['target']}"
+
+
+def _key(results: Results, sheet: Sheet) -> str:
+    n = int(singled_out(results, sheet).sum())
+    if "protocol" in results.summary:
+        outline = f"Outlined: {words.count(n, 'parcel')} retained by the protocol's rule (no test)."
+    elif np.isnan(sheet["p_fwer"]).all():
+        outline = "No parcel was tested."
+    else:
+        outline = f"Outlined: {words.count(n, 'parcel')} with" if n else "No parcel has"
+        outline += f" family-wise p ≤ {words.LEVEL}."
+    return f"{outline} Grey: the medial wall and excluded parcels."

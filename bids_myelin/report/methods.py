@@ -1,0 +1,316 @@
+"""The methods text, written from the settings that ran."""
+
+from pathlib import PurePath
+from typing import NamedTuple
+
+from bids_myelin.report import words
+from bids_myelin.report.references import Citations
+from bids_myelin.report.results import Results
+from bids_myelin.report.words import count, sentences, series
+
+_VISITS = {
+    "first": "Each person's first visit was used.",
+    "last": "Each person's last visit was used.",
+    "change": "The features were each person's change between visits.",
+}
+_BALANCE = {
+    "threshold": "A class was called when its probability was highest relative to its share of "
+    "the training set.",
+    "none": "The most probable class was called.",
+    "weights": "Classes were weighted equally in training.",
+    "undersample": "Larger classes were undersampled in training.",
+    "oversample": "Smaller classes were oversampled in training.",
+}
+_TRANSFORMS = {"log": "logarithmic", "yeo-johnson": "Yeo-Johnson", "rank": "rank"}
+
+
+class Methods(NamedTuple):
+    """Paragraphs, and what they cite."""
+
+    paragraphs: list[str]
+    references: list[str]
+    bibtex: str
+
+
+def methods(results: Results) -> Methods:
+    """Describe the data, their checks and, if there was one, the prediction."""
+    cite, kind = Citations(), results.summary["kind"]
+    paragraphs = [sentences(_data(results, cite), _quality(results, cite))]
+    if kind == "qa":
+        paragraphs.append(_parcel_qa(results, cite, "Over everyone who remained"))
+    elif results.is_applied:
+        paragraphs.append(_applied(results))
+    elif results.is_protocol:
+        paragraphs.append(_protocol(results, cite))
+    else:
+        paragraphs += [_prediction(results, cite), _inference(results, cite)]
+    return Methods(list(filter(None, paragraphs)), cite.references(), cite.bibtex())
+
+
+def outer_folds(results: Results) -> str:
+    """Name the outer cross-validation."""
+    settings = results.settings
+    times = f", repeated {settings['repeats']} times" * ((settings["repeats"] or 1) > 1)
+    return {
+        "kfold": f"stratified {settings['folds']}-fold cross-validation{times}",
+        "split-half": f"stratified split-half cross-validation{times}",
+        "loo": f"leave-one-{'family-' * bool(settings['family'])}out cross-validation",
+        "pairs": f"holding out each of the {results.summary['models']['n_fitted']:,} pairs of one "
+        "person from each class",
+        "leave-site-out": "leave-one-site-out cross-validation",
+    }[settings["cv"]]
+
+
+def _data(results: Results, cite: Citations) -> str:
+    features, settings = results.summary["features"], results.settings
+    kind, atlas = features["map_kind"], features["atlas"]
+    start = f"Data were analysed with bids-myelin {results.summary['versions']['bids-myelin']}."
+    regions = count(features["n"], results.unit)
+    if atlas:
+        regions += f" of the {atlas} atlas" + (
+            f" {cite('glasser2016')}" if atlas == "Glasser" else ""
+        )
+    if not kind:
+        source = f"The input was a table of {regions} ({PurePath(settings['features']).name})."
+    else:
+        versions = [each for each in features.get("engine_versions", ()) if each != "unknown"]
+        engine = "bids-myelin's built-in engine"
+        if kind["engine"] == "hcp":
+            engine = f"the HCP pipelines {series(versions)}".strip() + f" {cite('glasser2013')}"
+        source = sentences(
+            f"Maps of the cortical T1w/T2w ratio {cite('glasser2011')} were made with {engine}.",
+            f"The {words.MAPS[kind['map']]} was averaged in {regions}, weighted by vertex area on",
+            f"the {kind['weights']} surface.",
+            features.get("relative") and "Values were divided by each person's cortical median.",
+        )
+    return sentences(start, source, _VISITS.get(settings["visits"]))
+
+
+def _quality(results: Results, cite: Citations) -> str:
+    summary = results.summary
+    lost = {step["step"]: step["n_left_out"] for step in summary["flow"]}
+    scan_qa, visits = summary["qa"]["scan_qa"], results.needed("qa/visits")
+    scans = ""
+    if scan_qa:
+        is_matched = {reference["kind"] == "matched" for reference in scan_qa["references"]}
+        peers = {True: "a reference matched on acquisition", False: "the cohort"}
+        may_exclude = True in is_matched and results.settings["scan_exclusion"]
+        scans = sentences(
+            f"Image quality metrics from MRIQC {cite('esteban2017')} were compared with",
+            ", or else ".join(peers[each] for each in sorted(is_matched, reverse=True)) + ".",
+            f"Scans worse than the median by {scan_qa['flag_iqrs']:g} interquartile ranges were",
+            f"flagged, and those worse than a matched reference by {scan_qa['exclude_iqrs']:g} "
+            f"were excluded ({count(lost.get('scan_qa', 0), 'visit')})."
+            if may_exclude
+            else "flagged; none was excluded automatically.",
+        )
+    is_cohort = summary["qa"]["map_qa"]["reference"] == "cohort"
+    n_flagged = int((visits.text("map_flags") != "").sum())
+    return sentences(
+        scans,
+        any(map(words.is_known, visits["deviation"]))
+        and f"Each visit's {results.unit} values were compared automatically with "
+        f"{'the cohort median' if is_cohort else 'a reference map'}, which flagged "
+        f"{n_flagged:,} of {len(visits):,} for review.",
+        "user" in lost and f"The investigators excluded {count(lost['user'], 'visit')}.",
+        results.settings["select"]
+        and f"Only people with {series(results.settings['select'])} were analysed.",
+    )
+
+
+def _parcel_qa(results: Results, cite: Citations, where: str) -> str:
+    sheet = results.needed("parcel_qa")
+    if not any(map(words.is_known, sheet["statistic"])):
+        return ""
+    on_log = "the log of " * (results.settings["parcel_qa"] == "rosner-log")
+    n = sum("outlying" in reason for reason in sheet.text("reason"))
+    return (
+        f"{where}, Rosner's test {cite('rosner1975')} on {on_log}the coefficient of variation "
+        f"excluded outlying {results.unit}s ({n} in the whole sample)."
+    )
+
+
+def _sample(results: Results) -> str:
+    summary = results.summary
+    sizes = series(f"{size:,} {level}" for level, size in summary["class_sizes"].items())
+    return f"{summary['target']} in {words.people(summary['n_people'])}" + f" ({sizes})" * bool(
+        sizes
+    )
+
+
+def _candidates(results: Results) -> str:
+    covariates = series(results.settings["covariates"])
+    return covariates and f"Candidate predictors also included {covariates}."
+
+
+def _protocol(results: Results, cite: Citations) -> str:
+    protocol = results.summary.get("protocol")
+    return sentences(
+        f"We predicted {_sample(results)} by the published protocol {cite('baranger2021')},",
+        f"{outer_folds(results)}.",
+        _parcel_qa(results, cite, "Before cross-validation"),
+        _candidates(results),
+        f"In each training set, a logistic elastic net {cite('zou2005')} with mixing 0.5 selected",
+        "variables, at the penalty chosen by leave-one-out misclassification and the",
+        "one-standard-error rule; linear discriminant analysis on those variables classified the",
+        "held-out pair. Models that selected nothing made no prediction. Accuracy is the mean",
+        "over people of each person's share of right predictions.",
+        protocol
+        and f"Training labels were shuffled {count(results.settings['permutations'], 'time')} in "
+        f"each fold ({protocol['n_permuted_models']:,} models), and variables were retained if "
+        "selected more often than the shuffles' median plus 3.5 interquartile ranges "
+        f"({protocol['cutoff']:.2%}). This rule does not control false positives.",
+        "No significance test of the prediction was made.",
+        _intervals(results),
+        _follow_ups(results),
+    )
+
+
+def _prediction(results: Results, cite: Citations) -> str:
+    summary, settings, units = results.summary, results.settings, f"{results.unit}s"
+    models = [_model(name, results, cite) for name in summary["models"]["candidates"]]
+    is_tuned = summary["models"]["candidates"] != ["cpm"]
+    transform = not results.levels and _TRANSFORMS.get(settings["target_transform"])
+    return sentences(
+        f"We predicted {_sample(results)}, by {outer_folds(results)}.",
+        summary["n_scans"] > summary["n_people"]
+        and f"All {summary['n_scans']:,} scans were used; a person's scans stayed in one fold, "
+        "and each person counted once.",
+        settings["family"] and f"Families ({settings['family']}) were never split.",
+        _parcel_qa(results, cite, "Within each training set"),
+        "Variables were standardised, and any missing values filled, from the training set alone.",
+        _site(results),
+        settings["confounds"]
+        and f"Linear effects of {series(settings['confounds'])}, estimated in the training set, "
+        f"were removed from the {units}.",
+        _candidates(results),
+        transform and f"The target took a {transform} transform, fitted in the training set.",
+        f"The model was {models[0]}."
+        if len(models) == 1
+        else f"An inner cross-validation chose among: {'; '.join(models)}.",
+        is_tuned
+        and f"Penalties were tuned by {settings['inner_folds']}-fold cross-validation nested in "
+        f"each training set {cite('varoquaux2017')}.",
+        results.levels and _BALANCE[settings["balance"]],
+    )
+
+
+def _model(name: str, results: Results, cite: Citations) -> str:
+    family = "logistic" if results.levels else "linear"
+    if name.startswith("net"):
+        net = (
+            f"a {family} elastic net {cite('zou2005')} with mixing {results.settings['l1_ratio']:g}"
+        )
+        lda = ", followed by shrinkage linear discriminant analysis on the variables it selected"
+        return net + lda * (name == "net-lda")
+    if name == "cpm":
+        return (
+            f"connectome-based predictive modelling {cite('shen2017')} applied to {results.unit}s"
+        )
+    others = {"ridge": f"{family} ridge regression", "svm": "a linear support vector machine"}
+    return others.get(name, name)
+
+
+def _site(results: Results) -> str:
+    settings = results.settings
+    if results.summary["n_sites"] < 2 or settings["harmonize"] == "none":
+        return ""
+    whom = f" ({settings['site_reference']} only)" * bool(settings["site_reference"])
+    unseen = "was centred on its own mean"
+    if settings["unseen_site"] == "training":
+        unseen = "was given no adjustment of its own"
+    return sentences(
+        "Site effects were removed with ComBat,"
+        if settings["harmonize"] == "combat"
+        else "Site means were removed,",
+        f"as estimated in the training set{whom}.",
+        (settings["cv"] == "leave-site-out" or settings["unseen_site"] == "center")
+        and f"A site absent from training {unseen}.",
+    )
+
+
+def _inference(results: Results, cite: Citations) -> str:
+    summary, n = results.summary, results.summary["n_permutations"]
+    main = "prediction R², relative to predicting the training mean"
+    if results.levels:
+        main = "AUC pooled over folds" if results.settings["cv"] == "loo" else "mean AUC over folds"
+        main += ", each class against the rest" * (len(results.levels) > 2)
+    return sentences(
+        f"The main score was {main}.",
+        f"It was tested by rerunning the whole procedure on {count(n, 'permutation')} of the "
+        f"target{_restrictions(results)}, with p = (b + 1) / (m + 1) for b of m permutations "
+        "scoring as well."
+        if n
+        else "No permutation test was run.",
+        n
+        and "n_compared" in summary
+        and f"P values were corrected for {summary['n_compared']} results by Holm's method.",
+        _intervals(results),
+        n
+        and f"Each {results.unit}'s linear association with the target was tested on the same "
+        "permutations, with step-down control of the family-wise error rate.",
+        f"Models were interpreted by their activation patterns {cite('haufe2014')}.",
+        results.sheet("baselines")
+        and f"Models of {series(results.background)}, of the {results.unit}s and of both were "
+        "compared on the same folds.",
+        _follow_ups(results),
+        f"The analysis was checked against ten rules for prediction {cite('scheinost2019')}.",
+    )
+
+
+def _restrictions(results: Results) -> str:
+    summary, settings = results.summary, results.settings
+    strata = series([*settings["confounds"], *settings["covariates"]])
+    limits = [
+        "between whole families" * (summary["n_families"] < summary["n_people"]),
+        "within site" * (summary["n_sites"] > 1),
+        f"within strata of {strata}" * bool(strata),
+    ]
+    return f" ({series(filter(None, limits))})" * any(limits)
+
+
+def _intervals(results: Results) -> str:
+    summary = results.summary
+    if not words.interval(results.main, summary["intervals"].get(results.main)):
+        return ""
+    whom = "families" if summary["n_families"] < summary["n_people"] else "people"
+    return (
+        f"95% intervals come from {results.settings['bootstraps']:,} bootstrap resamples of "
+        f"{whom}, with the fitted models held fixed."
+    )
+
+
+def _follow_ups(results: Results) -> str:
+    adjusted = f", adjusted for {series(results.background)}" * bool(results.background)
+    clinical = f" and to {series(results.settings['clinical'])}" * bool(
+        results.settings["clinical"]
+    )
+    return (
+        f"Linear models related each {results.unit} to the target{clinical}{adjusted}, with the "
+        f"false discovery rate controlled over all {results.unit}s that passed quality checks."
+    )
+
+
+def _applied(results: Results) -> str:
+    summary = results.summary
+    start = (
+        f"A model ({summary['model']}) fitted earlier to {words.people(summary['n_training_people'])} "
+        f"was applied, without refitting, to predict {_sample(results)}."
+    )
+    centred = results.settings["unseen_site"] == "center" and (
+        "Sites absent from training were centred on their own mean."
+    )
+    if "main_score" not in summary:
+        return sentences(start, centred, "The target was unknown, so nothing was scored.")
+    main = "AUC" if results.levels else "prediction R², relative to this cohort's own mean"
+    n = summary["n_permutations"]
+    return sentences(
+        start,
+        centred,
+        f"The main score was {main}, in the {words.people(summary['n_scored'])} with a known target.",
+        f"It was tested against {count(n, 'permutation')} of the target{_restrictions(results)}, "
+        "with the model held fixed."
+        if n
+        else "No permutation test was run.",
+        _intervals(results),
+    )

@@ -1,0 +1,54 @@
+"""The pages of a batch of visits."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from bids_myelin.dataset.collect import stored_atlas
+from bids_myelin.dataset.visit import Visit
+from bids_myelin.report import cortex
+from bids_myelin.report.visit import VIEW_PIXELS, shown_maps, write_visit_report
+from bids_myelin.report.visit_reference import differences
+from bids_myelin.surface.atlas import GLASSER
+
+log = logging.getLogger(__name__)
+
+# The slow part is unzipping volumes, which threads share well; each holds one volume.
+_MOST_THREADS = 8
+
+
+def write_visit_reports(
+    output_dir: Path,
+    tables: Mapping[Visit, set[tuple[str, str]]],
+    *,
+    reference_map: Path | None = None,
+    n_procs: int = 1,
+) -> list[Visit]:
+    """Draw a page for each visit, given its (atlas, map) pairs, and list those that failed."""
+    alike = defaultdict(list)
+    for visit, pairs in tables.items():
+        atlases = {atlas for atlas, _ in pairs}
+        atlas_name = GLASSER if GLASSER in atlases else min(atlases)
+        maps = shown_maps({name for atlas, name in pairs if atlas == atlas_name})
+        alike[atlas_name, *maps].append(visit)
+    cortex.views(VIEW_PIXELS)  # once, and not in every thread
+    pages = {}
+    with ThreadPoolExecutor(min(n_procs, _MOST_THREADS)) as pool:
+        try:
+            for (atlas_name, *maps), visits in alike.items():
+                atlas = stored_atlas(output_dir, atlas_name)
+                found = differences(
+                    output_dir, dict.fromkeys(visits), atlas, maps[0], reference_map
+                )
+                for visit in visits:
+                    pages[visit] = pool.submit(
+                        write_visit_report, output_dir, visit, atlas, maps, found.get(visit)
+                    )
+            errors = {visit: error for visit, page in pages.items() if (error := page.exception())}
+        finally:
+            pool.shutdown(cancel_futures=True)
+    for visit, error in errors.items():
+        log.warning("%s: its report could not be drawn: %s", visit.name, error)
+    return list(errors)

@@ -1,0 +1,203 @@
+"""Figures of how well held-out people were predicted."""
+
+from itertools import cycle
+
+import numpy as np
+from matplotlib.colors import LinearSegmentedColormap
+
+from bids_myelin.report import words
+from bids_myelin.report.colours import BLUE, CATEGORIES, INK, LIGHT_GREY, VERMILION
+from bids_myelin.report.figures import (
+    COLUMN,
+    GUIDE,
+    MOST_VECTOR_POINTS,
+    PAGE,
+    Plot,
+    legend_above,
+    new_axes,
+    short,
+)
+from bids_myelin.report.results import Results, Sheet
+
+_DASHES = ("-", "--", ":", "-.")
+_MOST_CLASSES_IN_COLUMN = 5
+
+
+def null(results: Results) -> Plot | None:
+    """The observed score among those of shuffled labels."""
+    sheet, summary = results.sheet("null_scores"), results.summary
+    if not sheet or "null" not in summary or summary["scores"][results.main] is None:
+        return None
+    scores, observed = sheet["score"], summary["scores"][results.main]
+    known, axes = scores[np.isfinite(scores)], new_axes()
+    edges = np.histogram_bin_edges(
+        [*known, observed], int(np.clip(len(known) ** 0.5 * 1.5, 15, 45))
+    )
+    bars = axes.stairs(np.histogram(known, edges)[0], edges, fill=True, color=LIGHT_GREY)
+    edge = axes.axvline(summary["null"]["q95"], **GUIDE | {"zorder": 2})
+    line = axes.axvline(observed, color=VERMILION, linewidth=1.8)
+    axes.set(xlabel=results.main_label, ylabel="Shuffles")
+    axes.locator_params("y", integer=True)
+    entries = {"Shuffled": bars, "95th percentile": edge, f"Observed {observed:z.2f}": line}
+    legend_above(axes, entries, 3)
+    caption = words.sentences(
+        f"{results.main_label} with the true labels, and after each of",
+        f"{words.count(len(scores), 'shuffle')}: uncorrected p = {words.number(summary['p_value'])}.",
+        results.background
+        and f"Shuffled labels keep their tie to {words.series(results.background)}, so these "
+        f"scores need not centre on {results.chance:g}.",
+    )
+    data = {"labels": ["true"] + ["shuffled"] * len(scores), results.main: [observed, *scores]}
+    return Plot("null", "Against chance", caption, axes, data)
+
+
+def roc(results: Results) -> Plot | None:
+    """Sensitivity against specificity."""
+    if not (sheet := results.sheet("roc")):
+        return None
+    axes, entries = new_axes(), {}
+    for (level, part), colour, dash in zip(_by_level(sheet), cycle(CATEGORIES), cycle(_DASHES)):
+        x, y = part["false_positive_rate"], part["true_positive_rate"]
+        entries[short(level)] = axes.plot(x, y, color=colour, linestyle=dash, clip_on=False)[0]
+    axes.plot([0, 1], [0, 1], **GUIDE)
+    axes.set(xlabel="1 - specificity", ylabel="Sensitivity", xlim=(0, 1), ylim=(0, 1))
+    if 1 < len(entries) <= len(CATEGORIES):
+        legend_above(axes, entries, 3)
+    caption = words.sentences(
+        f"For {results.levels[1]}." if len(results.levels) == 2 else "Each class against the rest.",
+        "The dashed diagonal is chance.",
+        not results.is_applied
+        and results.settings["cv"] != "loo"
+        and "The curve pools all folds, while the reported AUC is the mean over folds, so the "
+        "two can differ.",
+    )
+    return Plot("roc", "ROC curve", caption, axes, sheet.data())
+
+
+def confusion(results: Results) -> Plot | None:
+    """What each class was taken for."""
+    if not (sheet := results.sheet("confusion")):
+        return None
+    labels, n = [short(level) for level in results.levels], len(results.levels)
+    people = sheet["people"].reshape(n, n)
+    totals = people.sum(axis=1, keepdims=True)
+    shares = people / np.where(totals > 0, totals, np.nan)
+    is_small = n <= _MOST_CLASSES_IN_COLUMN
+    axes = new_axes(2.7, COLUMN) if is_small else new_axes(min(2 + 0.3 * n, PAGE), PAGE)
+    ramp = LinearSegmentedColormap.from_list("", ["white", BLUE])
+    edges = np.arange(n + 1) - 0.5
+    axes.pcolormesh(edges, edges, np.nan_to_num(shares), cmap=ramp, vmin=0, vmax=1)
+    for (row, column), share in np.ndenumerate(shares):
+        if is_small or share >= 0.05:
+            text = f"{share:.0%}" if np.isfinite(share) else words.ABSENT
+            text += f"\n{people[row, column]:,.1f}".removesuffix(".0") * is_small
+            colour = "white" if share > 0.7 else INK
+            axes.text(column, row, text, ha="center", va="center", color=colour)
+    is_crowded = n * max(map(len, labels)) > 36
+    axes.set_xticks(range(n), labels, **({"rotation": 35, "ha": "right"} if is_crowded else {}))
+    axes.set_yticks(range(n), labels)
+    axes.set(xlabel="Predicted", ylabel="Observed", ylim=(n - 0.5, -0.5))
+    axes.spines[:].set_visible(True)
+    caption = words.sentences(
+        "The share of each observed class"
+        + (", and the number of people." if is_small else ", written where 5% or more."),
+        bool((people % 1).any()) and "A person predicted several times is split between cells.",
+    )
+    data = sheet.data() | {"share": shares.ravel()}
+    return Plot("confusion", "Confusion matrix", caption, axes, data)
+
+
+def calibration(results: Results) -> Plot | None:
+    """Predicted probabilities against how often they came true."""
+    if not results.levels or not (sheet := results.sheet("calibration")):
+        return None
+    axes, entries = new_axes(), {}
+    for (level, part), colour, marker in zip(_by_level(sheet), cycle(CATEGORIES), cycle("os^Dv")):
+        x, y = part["predicted"], part["observed"]
+        entries[short(level)] = axes.plot(x, y, color=colour, marker=marker, clip_on=False)[0]
+    axes.plot([0, 1], [0, 1], **GUIDE)
+    axes.set(xlabel="Predicted probability", ylabel="Observed share", xlim=(0, 1), ylim=(0, 1))
+    if 1 < len(entries) <= len(CATEGORIES):
+        legend_above(axes, entries, 3)
+    caption = words.sentences(
+        f"For {results.levels[1] if len(results.levels) == 2 else 'each class'}, in tenths of the",
+        "predictions. Probabilities that can be taken at face value lie on the diagonal; a",
+        "flatter curve means that the model is too sure.",
+    )
+    return Plot("calibration", "Calibration", caption, axes, sheet.data())
+
+
+def predicted(results: Results) -> Plot | None:
+    """Predicted against observed values of a number."""
+    if results.levels or not (sheet := results.sheet("people")):
+        return None
+    x, y, axes = sheet["observed"], sheet["predicted"], new_axes()
+    axes.plot(x, y, "o", color=BLUE, **_cloud(len(x)))
+    ends = [np.nanmin([x, y]), np.nanmax([x, y])]
+    axes.plot(ends, ends, **GUIDE)
+    target = short(results.summary["target"])
+    axes.set(xlabel=f"Observed {target}", ylabel=f"Predicted {target}")
+    caption = words.sentences(
+        "One point for each scan; perfect predictions lie on the dashed line.",
+        bool(sheet["n_predictions"].max() > 1)
+        and "Points average over the repeats, so they look a little better than the scores, "
+        "which do not.",
+    )
+    data = sheet.data("participant_id", "session_id", "observed", "predicted")
+    return Plot("predicted", "Predicted against observed", caption, axes, data)
+
+
+def people(results: Results) -> Plot | None:
+    """How well each person was predicted."""
+    if not (sheet := results.sheet("people")) or not sheet["n_predictions"].any():
+        return None
+    if not results.levels:
+        return _errors(results, sheet)
+    # Predicted once, a person is simply right or wrong, which the confusion matrix shows.
+    column = "accuracy" if sheet["n_predictions"].max() > 1 else "probability"
+    if column not in sheet:
+        return None
+    axes = new_axes(max(2.7, 0.3 * len(results.levels)))
+    rng, labels = np.random.default_rng(0), []
+    for row, (level, colour) in enumerate(zip(results.levels, cycle(CATEGORIES))):
+        values = sheet[column][sheet.text("observed") == level]
+        values = values[np.isfinite(values)]
+        heights = row + rng.uniform(-0.3, 0.3, len(values))
+        axes.plot(values, heights, "o", color=colour, clip_on=False, **_cloud(len(values)))
+        if len(values):
+            axes.plot([values.mean()] * 2, [row - 0.4, row + 0.4], color=INK)
+        labels.append(f"{short(level)}\nn = {len(values):,}")
+    axes.set_yticks(range(len(labels)), labels)
+    title, label = "Accuracy for each person", "Share of predictions that were right"
+    if column == "probability":
+        title, label = "Prediction for each person", f"Probability of {short(results.levels[1])}"
+    axes.set(xlabel=label, xlim=(-0.04, 1.04), ylim=(len(labels) - 0.5, -0.5))
+    caption = "One point for each scan, spread vertically. The bar is the class's mean."
+    data = sheet.data("participant_id", "session_id", "observed", column)
+    return Plot("people", title, caption, axes, data)
+
+
+def _errors(results: Results, sheet: Sheet) -> Plot:
+    errors, axes = sheet["absolute_error"], new_axes()
+    errors = errors[np.isfinite(errors)]
+    axes.stairs(*np.histogram(errors, 20, (0, errors.max() or 1)), fill=True, color=BLUE)
+    axes.set(xlabel=f"Absolute error in {short(results.summary['target'])}", ylabel="Scans")
+    axes.locator_params("y", integer=True)
+    caption = f"Half of the scans were predicted to within {words.number(np.median(errors))}."
+    data = sheet.data("participant_id", "session_id", "absolute_error")
+    return Plot("people", "Error for each person", caption, axes, data)
+
+
+def _by_level(sheet: Sheet) -> list[tuple[str, Sheet]]:
+    levels = sheet.text("level")
+    return [(level, sheet.take(levels == level)) for level in dict.fromkeys(levels)]
+
+
+def _cloud(n_points: int) -> dict:
+    """Make points smaller and fainter the more there are."""
+    return {
+        "markersize": 4 if n_points < 150 else 2.5,
+        "markeredgewidth": 0,
+        "alpha": 0.6 if n_points < 1000 else 0.3,
+        "rasterized": n_points > MOST_VECTOR_POINTS,
+    }

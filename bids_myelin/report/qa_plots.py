@@ -1,0 +1,166 @@
+"""Figures of the cohort's quality. None of them knows anyone's diagnosis."""
+
+import numpy as np
+
+from bids_myelin.quality.metrics import JUDGED
+from bids_myelin.report import words
+from bids_myelin.report.colours import BLUE, GREY, INK, LIGHT_GREY, ORANGE, VERMILION, Scale
+from bids_myelin.report.feature_plots import cortex_axes
+from bids_myelin.report.figures import (
+    GUIDE,
+    MOST_VECTOR_POINTS,
+    PAGE,
+    Plot,
+    legend_above,
+    new_axes,
+    short,
+)
+from bids_myelin.report.results import Results
+
+_MOST_NAMED = 20
+_MOST_BATCHES = 60
+_METRIC_REACH = 8
+
+
+def reference(results: Results) -> Plot | None:
+    """The map that everyone is compared with."""
+    if not results.atlas:
+        return None
+    sheet, source = results.needed("qa/reference_map"), results.summary["qa"]["map_qa"]["reference"]
+    mean = sheet["mean"]
+    axes = cortex_axes(results.atlas, sheet.text("name"), mean, Scale.covering(mean), "Parcel mean")
+    caption = words.sentences(
+        "The cohort's median map." if source == "cohort" else f"The map in {source}.",
+        "In a sound T1w/T2w map, motor, somatosensory, visual and auditory cortex are highest. A",
+        "fault that everyone shares shows only here.",
+    )
+    return Plot("qa_reference", "The reference map", caption, axes, sheet.data())
+
+
+def maps(results: Results) -> Plot | None:
+    """Every visit's two map scores."""
+    sheet = results.needed("qa/visits")
+    x, y, flagged = sheet["similarity"], sheet["deviation"], sheet.text("map_flags") != ""
+    if not np.isfinite(x + y).any():
+        return None
+    axes = new_axes(2.4, PAGE)
+    style = {"markeredgewidth": 0, "rasterized": len(x) > MOST_VECTOR_POINTS}
+    plain = axes.plot(x[~flagged], y[~flagged], "o", color=BLUE, alpha=0.5, **style)[0]
+    marked = axes.plot(x[flagged], y[flagged], "^", color=VERMILION, markersize=5, **style)[0]
+    axes.set(xlabel="Similarity to the reference (r)", ylabel="Deviation (SD)", ylim=(0, None))
+    legend_above(axes, {"Not flagged": plain, f"Map flagged ({flagged.sum():,})": marked})
+    caption = (
+        f"One point for each visit. Deviation is the mean distance of its worst 2% of "
+        f"{results.unit}s from the reference, and finds local faults that a correlation misses."
+    )
+    data = sheet.data("participant_id", "session_id", "similarity", "deviation", "map_flags")
+    return Plot("qa_maps", "Maps against the reference", caption, axes, data)
+
+
+def variation(results: Results) -> Plot | None:
+    """Each parcel's coefficient of variation, as in the protocol's Figure 1."""
+    sheet = results.parts[0].sheet("parcel_qa")
+    if not sheet or not np.isfinite(cv := sheet["cv"]).any():
+        return None
+    axes, place, names = new_axes(2.9, PAGE), np.arange(1, len(sheet) + 1), sheet.text("name")
+    out, is_tested = sheet.flags("excluded"), np.isfinite(sheet["statistic"]).any()
+    style = {"markeredgewidth": 0, "rasterized": len(cv) > MOST_VECTOR_POINTS}
+    kept = axes.plot(place[~out], cv[~out], "o", color=BLUE, markersize=3, alpha=0.7, **style)[0]
+    marked = axes.plot(place[out], cv[out], "^", color=VERMILION, markersize=5.5, **style)[0]
+    top = 1.08 * np.nanmax(cv) or 1
+    # Names are stacked beside their points, so that close outliers stay legible.
+    taken: list[tuple[float, float]] = []
+    for row in [row for row in np.argsort(-cv) if out[row] and cv[row] > 0][:_MOST_NAMED]:
+        height = cv[row]
+        for x, y in taken:
+            if abs(x - place[row]) < 0.13 * len(cv):
+                height = min(height, y - 0.045 * top)
+        taken.append((place[row], height))
+        side = 1 if place[row] < 0.88 * len(cv) else -1
+        axes.annotate(
+            short(names[row]),
+            (place[row], cv[row]),
+            (place[row] + side * 0.02 * len(cv), height),
+            ha="left" if side > 0 else "right",
+            va="center",
+            fontsize=6,
+            arrowprops={"arrowstyle": "-", "color": GREY, "lw": 0.4, "relpos": (side < 0, 0.5)},
+        )
+    axes.set(
+        xlabel=f"{results.unit.capitalize()}, in table order", ylabel="SD / |mean|", ylim=(0, top)
+    )
+    legend_above(axes, {f"Kept ({(~out).sum():,})": kept, f"Excluded ({out.sum():,})": marked})
+    is_in_fold = is_tested and results.summary["kind"] != "qa" and not results.is_protocol
+    caption = words.sentences(
+        f"Each {results.unit}'s variation between the visits that remain after exclusions.",
+        "Outliers are by Rosner's test." if is_tested else "Rosner's test was not run.",
+        is_in_fold
+        and "The analysis repeats it inside each training set, which may exclude others.",
+    )
+    data = sheet.data("name", "mean", "sd", "cv", "excluded", "reason")
+    return Plot("qa_variation", "Coefficient of variation", caption, axes, data)
+
+
+def metrics(results: Results) -> Plot | None:
+    """Each scan's judged metrics, in interquartile ranges of its reference."""
+    scans, limits = results.sheet("qa/scans"), results.summary["qa"]["scan_qa"]
+    if not scans or not limits:
+        return None
+    modalities = sorted(set(scans.text("modality")))
+    first = new_axes(3.2, PAGE)
+    figure, rng = first.figure, np.random.default_rng(0)
+    first.remove()
+    panels = figure.subplots(1, len(modalities), sharey=True, squeeze=False)[0]
+    flag, fail = limits["flag_iqrs"], limits["exclude_iqrs"]
+    kinds = {
+        "Within the limits": (-np.inf, flag, BLUE, "o"),
+        f"Worse by {flag:g} IQR": (flag, fail, ORANGE, "s"),
+        f"Worse by {fail:g} IQR": (fail, np.inf, VERMILION, "^"),
+    }
+    entries = {}
+    for axes, modality in zip(panels, modalities, strict=True):
+        part = scans.take(scans.text("modality") == modality)
+        worse = np.array([part[f"{name}_iqrs"] * each.worse for name, each in JUDGED.items()])
+        rows = np.arange(len(JUDGED))[:, None] + rng.uniform(-0.28, 0.28, worse.shape)
+        style = {"markersize": 3.2, "mew": 0, "rasterized": worse.size > MOST_VECTOR_POINTS}
+        for label, (low, high, colour, marker) in kinds.items():
+            own = (worse > low) & (worse <= high)
+            x = worse[own].clip(-_METRIC_REACH / 2, _METRIC_REACH)
+            entries[label] = axes.plot(x, rows[own], marker, color=colour, alpha=0.75, **style)[0]
+        axes.axvline(0, color=LIGHT_GREY, linewidth=0.8, zorder=1)
+        axes.axvline(flag, **GUIDE)
+        axes.axvline(fail, **GUIDE | {"color": INK})
+        axes.set(title=f"{modality}: {words.count(len(part), 'scan')}")
+        axes.set(xlabel="IQRs worse than the reference's median")
+        axes.set_xlim(-_METRIC_REACH / 2 - 0.3, _METRIC_REACH + 0.3)
+    panels[0].set_yticks(range(len(JUDGED)), [f"{name}\n{j.shows}" for name, j in JUDGED.items()])
+    panels[0].set_ylim(len(JUDGED) - 0.5, -0.5)
+    legend_above(panels[0], entries, 3)
+    caption = (
+        "One point for each scan, with worse to the right for every metric. Points beyond the "
+        "axis sit at its ends. Only a matched reference can exclude a scan."
+    )
+    data = scans.data("name", "modality", "verdict", *(f"{name}_iqrs" for name in JUDGED))
+    return Plot("qa_metrics", "MRIQC's metrics against their reference", caption, panels[0], data)
+
+
+def batches(results: Results) -> Plot | None:
+    """The overall level of the values at each site and scanner."""
+    if not (whole := results.sheet("qa/batches")):
+        return None
+    sheet = whole.take(np.sort(np.argsort(-whole["n"], kind="stable")[:_MOST_BATCHES]))
+    is_ratio = results.summary["qa"]["map_qa"]["level"] == "ratio"
+    axes, rows = new_axes(max(1.5, 0.6 + 0.16 * len(sheet)), PAGE), np.arange(len(sheet))
+    axes.hlines(rows, sheet["level_q1"], sheet["level_q3"], color=BLUE)
+    axes.plot(sheet["level"], rows, "o", color=BLUE)
+    axes.axvline(float(is_ratio), **GUIDE)
+    named = zip(sheet.text("factor"), sheet.text("batch"), sheet["n"], strict=True)
+    axes.set_yticks(rows, [f"{factor}: {short(batch)} ({n:,.0f})" for factor, batch, n in named])
+    relation = "as a multiple of" if is_ratio else "minus"
+    axes.set(xlabel=f"Overall level, {relation} the reference", ylim=(len(rows) - 0.5, -0.5))
+    caption = words.sentences(
+        "The median and quartiles of the visits (their number in brackets). A difference in level",
+        "can pass for a group difference unless --site removes it.",
+        len(whole) > len(sheet) and f"These are the {len(sheet)} largest of {len(whole)}.",
+    )
+    return Plot("qa_batches", "Sites and scanners", caption, axes, whole.data())

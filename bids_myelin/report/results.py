@@ -1,0 +1,175 @@
+"""An analysis as it lies on disk, which is all that its report knows of it."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bids_myelin.dataset.collect import stored_atlas
+from bids_myelin.dataset.json_files import read_json
+from bids_myelin.dataset.tables import Table, read_table
+from bids_myelin.errors import DataError, MissingInputError
+from bids_myelin.report import words
+from bids_myelin.surface.atlas import Atlas
+
+NEWEST_FORMAT = 1
+# Every table that a run writes has one of these columns.
+_HEADERS = ("participant_id", "name", "score", "level", "observed", "variable", "metric")
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """One of our own tables. Indexing gives a column as numbers, all NaN if there is none."""
+
+    table: Table
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    def __contains__(self, column: str) -> bool:
+        return column in self.table.columns
+
+    def __getitem__(self, column: str) -> np.ndarray:
+        if column not in self:
+            return np.full(len(self), np.nan)
+        return self.table.numbers(column, codes_are_missing=False)
+
+    def text(self, column: str) -> np.ndarray:
+        """Give a column as text, all empty if there is none."""
+        return np.array(self.table.text(column) if column in self else [""] * len(self), object)
+
+    def flags(self, column: str) -> np.ndarray:
+        """Give a column of true and false."""
+        return self.text(column) == "true"
+
+    def take(self, rows: ArrayLike) -> "Sheet":
+        """Keep these rows, given as indexes or a mask."""
+        return Sheet(self.table.take(rows))
+
+    def lowest(self, values: np.ndarray, n: int) -> "Sheet":
+        """Keep the `n` rows with the lowest `values`, in that order."""
+        return self.take(np.argsort(values, kind="stable")[:n])
+
+    def data(self, *columns: str) -> dict[str, np.ndarray]:
+        """Give those of these columns that exist, or all, as they were written."""
+        return {name: self.text(name) for name in columns or self.table.columns if name in self}
+
+    def visit_names(self) -> list[str]:
+        """Name each row's visit, as in ``sub-01_ses-1``."""
+        ids = zip(self.text("participant_id"), self.text("session_id"), strict=True)
+        return ["_".join(filter(None, pair)) for pair in ids]
+
+
+@dataclass(frozen=True)
+class Results:
+    """One result in `folder`. `top` is ``OUT/group/<name>``, which may hold several."""
+
+    folder: Path
+    top: Path
+    summary: dict[str, Any]
+    _sheets: dict[Path, Sheet | None] = field(default_factory=dict, repr=False)
+
+    @classmethod
+    def read(cls, folder: Path, top: Path | None = None) -> Self:
+        """Open a folder's summary, refusing one from a later release."""
+        path = folder / "summary.json"
+        if not path.exists():
+            raise MissingInputError(
+                f"{folder} holds no finished analysis. Check --name, or run the group level first."
+            )
+        summary = read_json(path)
+        if summary.get("format_version", 0) > NEWEST_FORMAT:
+            raise DataError(
+                f"{path} has format {summary['format_version']}, and this release reads up to "
+                f"{NEWEST_FORMAT}. Upgrade bids-myelin."
+            )
+        return cls(folder, top or folder, summary)
+
+    def sheet(self, name: str) -> Sheet | None:
+        """Read a table of this result or of the whole run, if it exists and has rows."""
+        own = self.folder / f"{name}.tsv"
+        path = own if own.exists() else self.top / f"{name}.tsv"
+        if path not in self._sheets:
+            has_rows = path.exists() and path.read_bytes().count(b"\n") > 1
+            self._sheets[path] = Sheet(read_table(path, header_has=_HEADERS)) if has_rows else None
+        return self._sheets[path]
+
+    def needed(self, name: str) -> Sheet:
+        """Read a table that every run of this kind writes."""
+        if (sheet := self.sheet(name)) is None:
+            raise MissingInputError(
+                f"{self.folder / name}.tsv is missing or empty. Run the analysis again."
+            )
+        return sheet
+
+    @cached_property
+    def parts(self) -> list["Results"]:
+        """The results of several targets or models, or else this one."""
+        folders = [self.folder / row["folder"] for row in self.summary.get("results", ())]
+        return [Results.read(folder, self.top) for folder in folders] or [self]
+
+    @property
+    def output_dir(self) -> Path:
+        return self.top.parents[1]
+
+    @cached_property
+    def atlas(self) -> Atlas | None:
+        name = self.summary["features"]["atlas"]
+        return stored_atlas(self.output_dir, name) if name else None
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return self.summary["settings"]
+
+    @property
+    def is_applied(self) -> bool:
+        return self.summary["kind"] == "applied"
+
+    @property
+    def is_protocol(self) -> bool:
+        return bool(self.settings["protocol"]) and not self.is_applied
+
+    @property
+    def levels(self) -> list[str]:
+        """The target's classes, the positive one last; none for a number."""
+        return self.summary["levels"]
+
+    @property
+    def main(self) -> str:
+        """The name of the score that is tested."""
+        return self.summary["main_score"]
+
+    @property
+    def main_label(self) -> str:
+        return words.SCORES[self.main]
+
+    @property
+    def chance(self) -> float:
+        """The main score of a model that knows nothing."""
+        return 0.5 if self.levels else 0.0
+
+    @property
+    def unit(self) -> str:
+        """What to call a feature, since a user's table may hold anything."""
+        return "parcel" if self.summary["features"]["atlas"] else "feature"
+
+    @property
+    def background(self) -> list[str]:
+        """The columns that might explain the target in place of the brain."""
+        settings = self.settings
+        return [*settings["covariates"], *settings["confounds"], *filter(None, [settings["site"]])]
+
+    @property
+    def selects(self) -> bool:
+        """Whether the models leave variables out, so that being selected means something."""
+        return not set(self.summary["models"]["candidates"]) <= {"ridge", "svm"}
+
+    def quote(self, name: str) -> str:
+        """Give a score with its interval."""
+        ends = words.interval(name, self.summary["intervals"].get(name))
+        return words.score(name, self.summary["scores"].get(name)) + f" (95% CI {ends})" * bool(
+            ends
+        )

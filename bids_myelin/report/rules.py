@@ -1,0 +1,173 @@
+"""What a run did, and did not do, for each of the ten rules of Scheinost et al. 2019."""
+
+from typing import NamedTuple
+
+from bids_myelin.report.methods import outer_folds
+from bids_myelin.report.results import Results
+from bids_myelin.report.words import count, people, sentences, series
+
+DONE, PARTLY, NOT_DONE, NOT_APPLICABLE = "Done", "Partly", "Not done", "Does not apply"
+
+
+class Check(NamedTuple):
+    """One rule's standing."""
+
+    status: str
+    did: str = ""
+    did_not: str = ""
+
+
+def checklist(results: Results) -> dict[str, Check]:
+    """Check the rules in the paper's order."""
+    rules = {
+        "Predict out of sample": _out_of_sample,
+        "Keep training and test data independent": _independence,
+        "Cross-validate": _cross_validation,
+        "Share models, and validate externally": _external,
+        "Choose fitting scores, and test them": _significance,
+        "Mind the sample": _sample,
+        "Nest or correct for several models": _multiplicity,
+        "Check what is being predicted": _confounds,
+        "Do not expect one model to fit all": _subgroups,
+        "Keep the model interpretable": _interpretation,
+    }
+    return {rule: check(results) for rule, check in rules.items()}
+
+
+def _out_of_sample(results: Results) -> Check:
+    if results.is_applied:
+        return Check(DONE, "A saved model predicted this cohort without being refitted.")
+    return Check(DONE, "Every score comes from people whom the model was not fitted to.")
+
+
+def _independence(results: Results) -> Check:
+    settings = results.settings
+    centred = settings["unseen_site"] == "center" and (
+        "Unseen sites were centred on their own mean, which uses the test rows' features."
+    )
+    if results.is_applied:
+        overlap = "Overlap with the training sample cannot be checked: a model lists no people."
+        return Check(PARTLY, "Every fitted step came from the model.", sentences(overlap, centred))
+    relatives = not settings["family"] and "No --family was given, so any relatives may be split."
+    if results.is_protocol:
+        return Check(
+            PARTLY,
+            "Selection, tuning and the classifier saw only training people.",
+            sentences(f"Outlier {results.unit}s were found on everyone, as published.", relatives),
+        )
+    return Check(
+        PARTLY if centred else DONE,
+        "Preprocessing, tuning and fitting were learnt inside each training set. No person"
+        + " or family" * bool(settings["family"])
+        + " was split between training and test.",
+        sentences(centred, relatives),
+    )
+
+
+def _cross_validation(results: Results) -> Check:
+    if results.is_applied:
+        return Check(NOT_APPLICABLE, "Nothing was fitted.")
+    is_across_sites = results.settings["cv"] == "leave-site-out"
+    return Check(
+        DONE,
+        f"By {outer_folds(results)}.",
+        "No site was held out whole." * (results.summary["n_sites"] > 1 and not is_across_sites),
+    )
+
+
+def _external(results: Results) -> Check:
+    if results.is_applied:
+        did = (
+            f"A model of {people(results.summary['n_training_people'])} was scored on this cohort."
+        )
+        return Check(DONE, did, "Whether the cohort was collected independently is for you to say.")
+    not_validated = "No independent cohort was tested; --apply-model does that."
+    if not (results.folder / "model.json").exists():
+        return Check(NOT_DONE, "", f"No model was saved. {not_validated}")
+    return Check(PARTLY, "model.json holds the fitted model, ready to share.", not_validated)
+
+
+def _significance(results: Results) -> Check:
+    summary = results.summary
+    scores = (
+        "Accuracy per class, AUC and calibration" if results.levels else "Prediction R² and errors"
+    )
+    if summary["p_value"] is None:
+        why = "The protocol has no" if results.is_protocol else "There was no"
+        return Check(PARTLY, f"{scores} are given.", f"{why} test against chance.")
+    n = summary["n_permutations"]
+    return Check(
+        DONE if n >= 19 else PARTLY,
+        f"{scores} are given, and {results.main_label} was tested by {count(n, 'permutation')}.",
+        "With under 1,000 permutations, the p value is coarse." * (n < 1000),
+    )
+
+
+def _sample(results: Results) -> Check:
+    summary, has_curve = results.summary, bool(results.sheet("learning_curve"))
+    sizes = list(summary["class_sizes"].values())
+    spread = "the target's skew was checked" * ("distribution" in summary)
+    if sizes:
+        spread = f"the smallest class has {min(sizes):,}, and balanced accuracy is given"
+    return Check(
+        DONE if has_curve else PARTLY,
+        sentences(
+            people(summary["n_people"]) + f"; {spread}" * bool(spread) + ".",
+            has_curve and "A learning curve shows the effect of sample size.",
+        ),
+        sentences(
+            not has_curve and "There is no learning curve.",
+            "Whether the sample represents a population was not checked.",
+        ),
+    )
+
+
+def _multiplicity(results: Results) -> Check:
+    summary, other_runs = results.summary, "Other runs on these people are not corrected for."
+    if results.is_applied:
+        return Check(DONE, "One fixed model was scored.", other_runs)
+    nested = "Whatever was tuned or chosen was chosen inside the training sets."
+    corrected = "n_compared" in summary and summary["p_value"] is not None
+    holm = corrected and f"P values are corrected for this run's {summary['n_compared']} results."
+    return Check(DONE, sentences(nested, holm), other_runs)
+
+
+def _confounds(results: Results) -> Check:
+    background, settings = series(results.background), results.settings
+    if not background:
+        return Check(NOT_DONE, "", "No confound or site was named. Give --confounds or --site.")
+    no_baseline = f"No model of {background} alone was fitted for comparison."
+    if results.is_applied:
+        return Check(PARTLY, f"The model's own handling of {background} was applied.", no_baseline)
+    related = f"The target and the predictions were related to {background}."
+    if not results.sheet("baselines"):
+        return Check(PARTLY, related, f"Nothing was removed. {no_baseline}")
+    has_site = results.summary["n_sites"] > 1 and settings["harmonize"] != "none"
+    removed = series([*settings["confounds"], *([settings["site"]] * has_site)])
+    return Check(
+        DONE if removed else PARTLY,
+        sentences(
+            removed and f"Removed in each training set: {removed}.",
+            related,
+            "A model of these alone is the baseline.",
+        ),
+        sentences(not removed and "Nothing was removed.", "Other confounds were not examined."),
+    )
+
+
+def _subgroups(results: Results) -> Check:
+    if not (sheet := results.sheet("subgroups")):
+        return Check(NOT_DONE, "", "No subgroup was scored. Give --subgroups.")
+    variables = series(dict.fromkeys(sheet.text("variable")))
+    return Check(DONE, f"Scores are given by {variables}.", "No model was fitted per subgroup.")
+
+
+def _interpretation(results: Results) -> Check:
+    if results.is_applied:
+        return Check(NOT_APPLICABLE, "See the report of the run that fitted the model.")
+    if results.summary["models"]["share_empty"] == 1:
+        return Check(NOT_APPLICABLE, "No model selected a variable.")
+    did = "Patterns" + " and selection frequencies" * results.selects + " are given"
+    if results.is_protocol or not results.summary["n_permutations"]:
+        return Check(PARTLY, f"{did}.", f"No {results.unit} has a permutation p value.")
+    return Check(DONE, f"{did}, with corrected p values.", "They show association, not cause.")

@@ -1,0 +1,95 @@
+"""Numbers, scores and lists as a reader expects to see them."""
+
+import math
+from collections.abc import Iterable, Sequence
+
+LEVEL = 0.05
+ABSENT = "n/a"
+
+SCORES = {
+    "auc": "AUC",
+    "balanced_accuracy": "Balanced accuracy",
+    "accuracy": "Accuracy",
+    "sensitivity": "Sensitivity",
+    "specificity": "Specificity",
+    "ppv": "Positive predictive value",
+    "npv": "Negative predictive value",
+    "f1": "F1",
+    "brier": "Brier score",
+    "log_loss": "Log loss",
+    "r2": "Prediction R²",
+    "r": "Correlation r",
+    "mae": "Mean absolute error",
+    "rmse": "Root mean squared error",
+    "mse": "Mean squared error",
+    "calibration_slope": "Calibration slope",
+    "calibration_intercept": "Calibration intercept",
+}
+MAPS = {
+    "raw": "T1w/T2w map",
+    "smoothed": "smoothed T1w/T2w map",
+    "bc": "bias-corrected T1w/T2w map (MyelinMap_BC)",
+    "smoothedbc": "smoothed, bias-corrected T1w/T2w map (SmoothedMyelinMap_BC)",
+}
+_SHARES = ("accuracy", "balanced_accuracy", "sensitivity", "specificity", "ppv", "npv")
+_IN_UNITS = ("mae", "rmse", "mse")
+
+
+def is_known(value: float | None) -> bool:
+    """Tell a number from None and NaN."""
+    return value is not None and math.isfinite(value)
+
+
+def number(value: float | None) -> str:
+    """Give three significant digits, or a large number whole."""
+    if value is None or not is_known(value):
+        return ABSENT
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value + 0:.3g}"
+
+
+def decimal(value: float | None) -> str:
+    """Give two decimals."""
+    return f"{value:z.2f}" if is_known(value) else ABSENT
+
+
+def signed(value: float | None) -> str:
+    """Give two decimals and a sign."""
+    return f"{value:+z.2f}" if is_known(value) else ABSENT
+
+
+def percent(value: float | None) -> str:
+    """Give a share as a percentage with one decimal."""
+    return f"{value:.1%}".replace(".0%", "%") if is_known(value) else ABSENT
+
+
+def score(name: str, value: float | None) -> str:
+    """Give a score in its usual form."""
+    return (percent if name in _SHARES else number if name in _IN_UNITS else decimal)(value)
+
+
+def interval(name: str, ends: Sequence[float | None] | None) -> str:
+    """Give the ends of a score's interval, or nothing if it has none."""
+    if not ends or not all(map(is_known, ends)):
+        return ""
+    return " to ".join(score(name, end) for end in ends)
+
+
+def count(n: int, noun: str, plural: str = "") -> str:
+    """Give a number of things."""
+    return f"{n:,} {noun if n == 1 else plural or noun + 's'}"
+
+
+def people(n: int) -> str:
+    """Give a number of people."""
+    return count(n, "person", "people")
+
+
+def series(items: Iterable[str]) -> str:
+    """Join all items with commas and a last "and"."""
+    *others, last = list(items) or [""]
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def sentences(*parts: object) -> str:
+    """Join those parts that are text, so that ``condition and "sentence"`` can be one."""
+    return " ".join(part for part in parts if part and isinstance(part, str))
