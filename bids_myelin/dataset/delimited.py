@@ -19,11 +19,13 @@ log = logging.getLogger(__name__)
 
 MAX_BYTES = 600_000_000
 MAX_CELLS = 50_000_000
+MAX_COLUMNS = 100_000
 TEXT = np.dtypes.StringDType()
 FORMULA_STARTS = ("=", "+", "-", "@")
 
 _SEPARATORS = "\t;,| "
 _MAX_TITLE_LINES = 30
+_LONGEST_LINE = 10_000_000
 _CELLS_PER_BLOCK = 200_000
 _MISSING = frozenset(
     ("n/a", "na", "n.a.", "nan", "null", "<na>", "#n/a", "#null!", "missing", ".", "-", "--", "?")
@@ -50,9 +52,8 @@ def read_grid(path: Path, header_has: Sequence[str]) -> Grid:
     if not path.is_file():
         fix = "Fetch it (datalad get)." if path.is_symlink() else "Check the path."
         raise MissingInputError(f"{path} is not a file. {fix}")
-    if path.stat().st_size > MAX_BYTES:
-        raise DataError(f"{path} is over the limit of {MAX_BYTES // 10**6} MB for a table.")
     try:
+        _check_size(path)
         with path.open(encoding="utf-8-sig", newline="") as file:
             head = list(itertools.islice(file, _MAX_TITLE_LINES))
             start, separator = _find_header(path, head, header_has)
@@ -65,6 +66,27 @@ def read_grid(path: Path, header_has: Sequence[str]) -> Grid:
         ) from None
     except csv.Error as error:
         raise DataError(f"{path} is not a table ({error}). Look for an unclosed quote.") from None
+
+
+def _check_size(path: Path) -> None:
+    """Refuse a table past the limits before any of it is held in memory."""
+    too_large = DataError(
+        f"{path} is over the limit for a table: {MAX_BYTES // 10**6} MB, {MAX_CELLS:,} cells or "
+        f"{MAX_COLUMNS:,} columns. Keep only the rows and columns that you need."
+    )
+    size = path.stat().st_size
+    if size > MAX_BYTES:
+        raise too_large
+    if size < MAX_COLUMNS:
+        return
+    n_cells = 0
+    with path.open(encoding="utf-8-sig") as file:
+        while line := file.readline(_LONGEST_LINE):
+            filled = line.strip(_SEPARATORS + "\n")
+            width = bool(filled) + max(map(filled.count, _SEPARATORS[:-1]))
+            n_cells += width if width > 1 else len(filled.split())
+            if n_cells > MAX_CELLS or width > MAX_COLUMNS or len(line) == _LONGEST_LINE:
+                raise too_large
 
 
 def _split(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
@@ -143,8 +165,6 @@ def _fill_grid(path: Path, records: Iterator[tuple[int, list[str]]], separator: 
         if len(block) >= _CELLS_PER_BLOCK:
             blocks.append(np.array(block, dtype=TEXT))
             block = []
-            if len(lines) * width > MAX_CELLS:
-                raise DataError(f"{path} is over the limit of {MAX_CELLS:,} cells for a table.")
     cells = np.concatenate([*blocks, np.array(block, dtype=TEXT)]).reshape(-1, width)
     named = _named_columns(path, header, cells)
     if len(named) < width:

@@ -57,28 +57,30 @@ class Phenotypes:
     """Looks up a column for a list of visits, in whichever table has it.
 
     A sessions table comes first where visits have sessions, then participants.tsv, then
-    phenotype/, then `extra`. ``clinical:score`` names the column of one table.
+    phenotype/, then any added table. ``clinical:score`` names the column of one table.
     """
 
-    def __init__(self, bids_dir: Path, visits: Sequence[Visit], extra: Table | None = None) -> None:
+    def __init__(self, bids_dir: Path, visits: Sequence[Visit]) -> None:
         self._bids_dir = bids_dir
         path = bids_dir / "participants.tsv"
         self.participants = read_table(path) if path.exists() or path.is_symlink() else None
         people = [Source("participants", (self.participants,))] if self.participants else []
         sessions = _sessions(bids_dir, visits)
-        self._main = sessions + people if any(v.session for v in visits) else people + sessions
+        main = sessions + people if any(v.session for v in visits) else people + sessions
         self._instruments = [
             Source(table.path.stem, (table,))
             for table in _readable(sorted((bids_dir / "phenotype").glob("[!.]*.tsv")))
         ]
-        extras = [Source(extra.path.stem, (extra,))] if extra else []
-        self._sources = self._main + self._instruments + extras
+        self._sources = main + self._instruments
         self._chosen: dict[str, Source] = {}
 
     @property
-    def dataset_columns(self) -> list[str]:
-        """The columns of the dataset's own tables."""
-        return [column for source in self._main + self._instruments for column in source.columns]
+    def columns(self) -> list[str]:
+        return [column for source in self._sources for column in source.columns]
+
+    def add(self, table: Table) -> None:
+        """Look in this table too, after all others."""
+        self._sources.append(Source(table.path.stem, (table,)))
 
     def has(self, column: str) -> bool:
         """Tell whether some table has this column."""
@@ -175,10 +177,10 @@ class Phenotypes:
     def _unknown(self, column: str) -> str:
         if not self._sources:
             return f"{self._bids_dir} has no participants.tsv. Add one, with a column {column!r}."
-        known = [name for source in self._sources for name in source.columns]
+        looked = listing(source.name for source in self._sources)
         return (
-            f"No table of {self._bids_dir} has a column {column!r} (looked in "
-            f"{listing(source.name for source in self._sources)}). {suggestion(column, known)}"
+            f"No table of {self._bids_dir} has a column {column!r} (looked in {looked}). "
+            f"{suggestion(column, self.columns)}"
         )
 
 

@@ -5,17 +5,20 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
 
 _PREFIX = re.compile(r"^(sub|ses)[-_]", re.IGNORECASE)
+_POINT_ZERO = re.compile(r"^(\d+)[.,]0+$")
 _WHOLE_NUMBER = re.compile(r"0*(\d+?)([.,]0+)?")
 _SHORT_FORMS = {"male": "m", "female": "f"}
 
 
 def bare_label(text: str) -> str:
     """Drop the ``sub-`` or ``ses-`` prefix, and the ``.0`` that a spreadsheet may have added."""
-    return re.sub(r"^(\d+)[.,]0+$", r"\1", _PREFIX.sub("", text.strip()))
+    return _POINT_ZERO.sub(r"\1", _PREFIX.sub("", text.strip()))
 
 
+@lru_cache(maxsize=100_000)
 def label_key(text: str) -> str:
     """Give what all spellings of one participant or session label have in common.
 
@@ -32,6 +35,7 @@ def level_key(text: str) -> str:
     return _SHORT_FORMS.get(key, key)
 
 
+@lru_cache(maxsize=100_000)
 def name_key(name: str) -> str:
     """Give what all spellings of a column or parcel name have in common, R's included.
 

@@ -1,6 +1,5 @@
 """The people-by-regions values, from the participant level's results or from any table."""
 
-import fnmatch
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,25 +7,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from bids_myelin.dataset.collect import collect_parcels, find_maps, stored_atlas
-from bids_myelin.dataset.map_kind import MapKind
+from bids_myelin.dataset.map_kind import UNKNOWN, MapKind
 from bids_myelin.dataset.phenotypes import Phenotypes
-from bids_myelin.dataset.spelling import label_key, listing, match_names, name_key
+from bids_myelin.dataset.spelling import label_key, listing
 from bids_myelin.dataset.tables import PARTICIPANT_COLUMNS, SESSION_COLUMNS, Table, read_table
 from bids_myelin.dataset.visit import Visit
 from bids_myelin.errors import DataError, NothingMatchedError
+from bids_myelin.group.regions import glasser_names, region_columns
 from bids_myelin.group.settings import MAX_FEATURES, MAX_VISITS, CohortSettings
 from bids_myelin.settings import RunSettings
 from bids_myelin.surface.atlas import Atlas, glasser
 from bids_myelin.surface.atlas_files import load_atlas
 
 log = logging.getLogger(__name__)
-
-_SIDES = frozenset(("l", "r", "lh", "rh", "left", "right"))
-_WORDS_ABOUT_PEOPLE = frozenset(
-    """age bmi case class cohort diagnosis dx education family fiq gender group handedness id index
-    iq label outcome participant scanner score session sex site status subject target
-    visit""".split()  # noqa: SIM905
-)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,6 +34,7 @@ class Features:
     values: np.ndarray
     kind: MapKind | None = None
     atlas: Atlas | None = None
+    engine_versions: tuple[str, ...] = ()
     other_columns: tuple[str, ...] = ()
     without_map: tuple[Visit, ...] = ()
 
@@ -60,15 +54,17 @@ def load_features(
         table = read_table(settings.features)
         _check_size(len(table), len(table.columns) - 1, settings.features)
         table, visits = _chosen_rows(table, run)
-        phenotypes = Phenotypes(run.bids_dir, visits, table)
-        return _from_table(table, visits, phenotypes, settings, regions), phenotypes
+        phenotypes = Phenotypes(run.bids_dir, visits)
+        features = _from_table(table, visits, phenotypes, settings, regions)
+        phenotypes.add(table.only(*_label_columns(table), *features.other_columns))
+        return features, phenotypes
     features = _from_derivatives(run, settings, like)
     _check_size(len(features.visits), len(features.names), run.output_dir)
     _warn_of_unmatched(run, features.visits)
     return features, Phenotypes(run.bids_dir, features.visits)
 
 
-def is_chosen(label: str, chosen: Sequence[str]) -> bool:
+def _is_chosen(label: str, chosen: Sequence[str]) -> bool:
     """Tell whether a participant or session is among these labels; no labels choose all."""
     return not chosen or label_key(label) in map(label_key, chosen)
 
@@ -108,6 +104,9 @@ def _from_derivatives(run: RunSettings, settings: CohortSettings, like: MapKind 
         values=parcels.means,
         kind=kind,
         atlas=stored_atlas(run.output_dir, kind.atlas),
+        engine_versions=tuple(
+            sorted({str(each.get("EngineVersion", UNKNOWN)) for each in parcels.sidecars})
+        ),
         without_map=parcels.without_map,
     )
 
@@ -124,7 +123,7 @@ def _chosen_rows(table: Table, run: RunSettings) -> tuple[Table, tuple[Visit, ..
         row
         for row, visit in enumerate(visits)
         if (not people or label_key(visit.subject) in people)
-        and is_chosen(visit.session, run.session_labels)
+        and _is_chosen(visit.session, run.session_labels)
     ]
     if not rows:
         raise NothingMatchedError(
@@ -133,7 +132,7 @@ def _chosen_rows(table: Table, run: RunSettings) -> tuple[Table, tuple[Visit, ..
         )
     chosen = tuple(visits[row] for row in rows)
     _warn_of_unmatched(run, chosen)
-    return table.take(rows), chosen
+    return table.take(rows) if len(rows) < len(table) else table, chosen
 
 
 def _warn_of_unmatched(run: RunSettings, visits: Sequence[Visit]) -> None:
@@ -152,22 +151,13 @@ def _from_table(
     settings: CohortSettings,
     regions: Sequence[str],
 ) -> Features:
-    labels = {table.find(*PARTICIPANT_COLUMNS), table.find(*SESSION_COLUMNS)}
+    labels = _label_columns(table)
     candidates = [column for column in table.columns if column not in labels]
-    named = {name_key(column.rpartition(":")[2]) for column in settings.columns}
-    unnamed = [column for column in candidates if name_key(column) not in named]
-    if regions:
-        columns = _named_like(candidates, regions, table)
-    elif settings.feature_columns:
-        columns = _matching(unnamed, settings.feature_columns, table)
-    else:
-        columns = _regions(table, unnamed, phenotypes)
-    if not columns:
-        raise DataError(f"{table.path} has no column of region values. Add one for each region.")
+    columns = region_columns(table, candidates, phenotypes, settings, regions)
     # With one spelling and one order, the way that a table was saved cannot change a result.
     visits = _respelt(visits, phenotypes)
     order = sorted(range(len(visits)), key=visits.__getitem__)
-    official = _glasser_names(columns)
+    official = glasser_names(columns)
     is_glasser = all(official) and len(set(official)) == len(official)
     log.info("Features: %d columns of %s.", len(columns), table.path)
     kept = set(columns)
@@ -180,66 +170,8 @@ def _from_table(
     )
 
 
-def _named_like(columns: list[str], regions: Sequence[str], table: Table) -> list[str]:
-    found = {*match_names(regions, columns), *match_names(regions, _glasser_names(columns))}
-    if found == {None}:
-        raise DataError(f"{table.path} has none of the model's features: {listing(regions, 3)}.")
-    return [column for index, column in enumerate(columns) if index in found]
-
-
-def _matching(columns: list[str], patterns: Sequence[str], table: Table) -> list[str]:
-    matched: set[str] = set()
-    for pattern in patterns:
-        found = [c for c in columns if c == pattern or fnmatch.fnmatchcase(c, pattern)]
-        if not found:
-            raise DataError(
-                f"--feature-columns {pattern} matches no free column of {table.path}, which has "
-                f"{listing(columns, 5)}."
-            )
-        matched.update(found)
-    return [column for column in columns if column in matched]
-
-
-def _regions(table: Table, columns: list[str], phenotypes: Phenotypes) -> list[str]:
-    """Tell regions from columns about people, any of which could give the target away."""
-    elsewhere = set(map(name_key, phenotypes.dataset_columns))
-    hints: list[set[str]] = [
-        {c for c, name in zip(columns, _glasser_names(columns), strict=True) if not name},
-        {c for c in columns if _SIDES.isdisjoint(_words(c))},
-        {c for c in columns if name_key(c) in elsewhere},
-        {c for c in columns if _WORDS_ABOUT_PEOPLE.intersection(_words(c))},
-        {c for c in columns if _holds_codes(table, c)},
-    ]
-    # A hint that fits most columns says nothing, as with regions named label_1, label_2 and so on.
-    others = set().union(*(hint for hint in hints if 2 * len(hint) <= len(columns)))
-    others |= {c for c in columns if name_key(c) in _WORDS_ABOUT_PEOPLE or not table.is_numeric(c)}
-    if others:
-        log.warning(
-            "%s: these columns do not look like regions, so they are not features: %s. To use "
-            "them, name them with --covariates, or name all regions with --feature-columns.",
-            table.path,
-            listing((column for column in columns if column in others), 30),
-        )
-    return [column for column in columns if column not in others]
-
-
-def _words(column: str) -> list[str]:
-    return [word.rstrip("0123456789") for word in name_key(column).split("_")]
-
-
-def _holds_codes(table: Table, column: str) -> bool:
-    """Tell whether a column has only whole numbers, and more than one of them."""
-    if not all(cell.lstrip("-").isdecimal() for cell in table.sample(column)):
-        return False
-    cells = set(table.text(column)) - {""}
-    return len(cells) > 1 and all(cell.lstrip("-").isdecimal() for cell in cells)
-
-
-def _glasser_names(columns: Sequence[str]) -> list[str]:
-    """Give each column's official Glasser name, or ``""``."""
-    names = glasser().names
-    spelt = [c if name_key(c).endswith("_roi") else f"{c}_ROI" for c in columns]
-    return ["" if index is None else names[index] for index in match_names(spelt, names)]
+def _label_columns(table: Table) -> list[str]:
+    return list(filter(None, (table.find(*PARTICIPANT_COLUMNS), table.find(*SESSION_COLUMNS))))
 
 
 def _respelt(visits: Sequence[Visit], phenotypes: Phenotypes) -> list[Visit]:

@@ -12,7 +12,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from bids_myelin.atomic import write_json
+from bids_myelin.atomic import write_text
 from bids_myelin.dataset.spelling import listing
 from bids_myelin.errors import OutputError
 from bids_myelin.report.files import is_report_file
@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 SUMMARY_VERSION = 1
 SUMMARY = "summary.json"
 # Lists what a run wrote, so that a later one knows which files are the user's own.
-_MANIFEST = ".written.json"
+_MANIFEST = ".written"
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,8 @@ class ResultFolder:
         fix = "Choose another --name, or add --overwrite."
         try:
             earlier = json.loads((self.path / SUMMARY).read_text(encoding="utf-8"))
-            version, kind, before = (earlier[key] for key in ("format_version", "kind", "settings"))
+            version, kind = int(earlier["format_version"]), earlier["kind"]
+            before = dict(earlier["settings"])
         except (FileNotFoundError, ValueError, KeyError, TypeError):
             raise OutputError(f"{self.path} holds files but no readable {SUMMARY}. {fix}") from None
         if version > SUMMARY_VERSION:
@@ -80,7 +81,7 @@ class ResultFolder:
             written = _files(partial)
             for name in written:
                 _flush(partial / name)
-            write_json(partial / _MANIFEST, written)
+            write_text(partial / _MANIFEST, "\n".join(written))
             if self.path.exists():
                 log.info("Replacing the earlier results in %s.", self.path)
                 self._carry_over_users_files(partial)
@@ -95,12 +96,15 @@ class ResultFolder:
 
     def _carry_over_users_files(self, partial: Path) -> None:
         manifest = self.path / _MANIFEST
-        ours = json.loads(manifest.read_text(encoding="utf-8")) if manifest.exists() else []
-        others = set(_files(self.path)) - set(ours) - set(_files(partial))
+        ours = manifest.read_text(encoding="utf-8").splitlines() if manifest.exists() else []
+        others = set(_files(self.path)) - {*ours, _MANIFEST}
         for name in sorted(name for name in others if not is_report_file(name)):
-            (partial / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy2(self.path / name, partial / name, follow_symlinks=False)
-            log.info("Kept %s, which this analysis did not write.", self.path / name)
+            kept = name
+            while (partial / kept).exists():
+                kept += ".old"
+            (partial / kept).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(self.path / name, partial / kept, follow_symlinks=False)
+            log.info("Kept %s, which no analysis wrote.", self.path / kept)
 
     def _beside(self, role: str) -> Path:
         return self.path.with_name(f".{self.path.name}.{role}")

@@ -79,6 +79,7 @@ class Inputs:
                 "n": len(features.names),
                 "atlas": features.atlas.name if features.atlas else None,
                 "map_kind": asdict(features.kind) if features.kind else None,
+                "engine_versions": features.engine_versions,
                 "other_columns": features.other_columns,
             },
             "columns": self.cohort.describe(self.phenotypes),

@@ -71,9 +71,10 @@ def _write_maps(path: Path, table: Mapping[str, Any], atlas: Atlas) -> None:
     maps = {
         name: atlas.paint(names[is_parcel], values[is_parcel].astype(float))
         for name, values in columns.items()
-        if values.dtype.kind in "biuf"
+        if values.dtype.kind in "biuf" and not np.isnan(values[is_parcel]).all()
     }
-    write_dscalar(path, maps)
+    if maps:
+        write_dscalar(path, maps)
 
 
 def _folder_names(names: Sequence[str]) -> list[str]:

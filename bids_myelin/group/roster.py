@@ -22,7 +22,7 @@ STEPS = {
     "no_target": "No value of the target",
     "no_site": "No site",
 }
-_ASKED_FOR = ("user", "select")
+_ASKED_FOR = ("user", "select", "visits")
 
 
 class Roster:

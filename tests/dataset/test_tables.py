@@ -135,10 +135,13 @@ def test_an_unfetched_file_is_named(tmp_path):
         read_table(tmp_path / "t.tsv")
 
 
-def test_a_table_past_the_limit_is_refused(table_of, monkeypatch):
-    monkeypatch.setattr(delimited, "MAX_BYTES", 20)
+@pytest.mark.parametrize("limit", ["MAX_BYTES", "MAX_CELLS", "MAX_COLUMNS"])
+def test_a_table_past_a_limit_is_refused(table_of, monkeypatch, limit):
+    text = "ID" + "".join(f",c{j}" for j in range(999)) + ("\n1" + ",0" * 999) * 60
+    assert len(table_of(text + ("\n" + "," * 999) * 9)) == 60
+    monkeypatch.setattr(delimited, limit, 999)
     with pytest.raises(DataError, match="over the limit"):
-        table_of(CLEAN)
+        table_of(text)
 
 
 def test_names_match_through_r_and_letter_case_but_never_by_guess():

@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -145,6 +146,33 @@ def test_a_long_run_keeps_others_out_and_stops_at_once_on_ctrl_c(study):
     assert study.results().contents() == earlier
 
 
+@needs_posix
+def test_a_worker_that_dies_ends_the_run_with_a_message(study):
+    with start(study, *LONG) as process:
+        wait_until(lambda: len(pieces(study)) >= 3)
+        workers = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
+        os.kill(int(workers[0]), signal.SIGKILL)
+        log = process.communicate(timeout=20)[1]
+    assert process.returncode == 1
+    assert "A worker was killed" in log.splitlines()[-1]
+
+
+def test_a_run_states_its_size_and_expected_time(study, monkeypatch):
+    monkeypatch.setattr("bids_myelin.group.schedule._SECONDS_TO_MEASURE", 0)
+    study.run("--permutations", 9)
+    assert "Fitting 40 models on 1 core" in study.log
+    assert "expected time left: " in study.log
+
+
+def test_pieces_go_to_the_work_folder_if_there_is_one(study, pieces_run):
+    work = ("--work-dir", study.root / "work")
+    study.run(*work, "--shard", "1/1")
+    assert len(list((study.root / "work").rglob("*.npz"))) == len(pieces_run) == 1
+    study.run(*work)
+    assert len(pieces_run) == 1
+    assert not list(study.root.rglob("0-*.npz"))
+
+
 def test_a_full_disk_loses_neither_the_earlier_result_nor_the_pieces(study, monkeypatch):
     def fail(*_):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
@@ -189,12 +217,16 @@ def test_a_dask_cluster_that_loses_a_worker_gives_the_same_files(study, expected
             sys.stdin.read()
     """
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    pipes["start_new_session"] = True
     with subprocess.Popen([sys.executable, "-c", program], **pipes) as cluster:
-        address, worker = cluster.stdout.readline().split()
-        with start(study, *WORK, "--scheduler", address) as process:
-            wait_until(lambda: pieces(study) or process.poll() is not None)
-            os.kill(int(worker), signal.SIGKILL)
-            log = process.communicate(timeout=120)[1]
+        try:
+            address, worker = cluster.stdout.readline().split()
+            with start(study, *WORK, "--scheduler", address) as process:
+                wait_until(lambda: pieces(study) or process.poll() is not None)
+                os.kill(int(worker), signal.SIGKILL)
+                log = process.communicate(timeout=120)[1]
+        finally:
+            os.killpg(cluster.pid, signal.SIGKILL)
     assert process.returncode == 0, log
     assert f"models on {address}" in log
     assert study.results().contents() == expected
