@@ -138,6 +138,7 @@ def test_memory_layout_and_fold_names_do_not_matter():
         ({"X": np.full((6, 2), np.nan)}, DataError, "finite"),
         ({"X": np.ones((5, 2))}, DataError, "one row for each"),
         ({"y": np.arange(6)}, DataError, "only 0 and 1"),
+        ({"y": np.ones(6)}, DataError, "and both"),
         ({"weights": np.zeros(6)}, DataError, "positive"),
         ({"folds": np.zeros(6)}, UsageError, "two folds"),
         ({"folds": np.arange(5)}, UsageError, "each row"),
@@ -161,3 +162,14 @@ def test_a_tall_table_is_fitted_exactly_whatever_its_columns():
     assert (
         violation(X, y, weights, "gaussian", 0.5, fit.penalty, fit.intercept, fit.coef[:-1]) < 5e-5
     )
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_one_wild_row_does_not_stall_the_fit(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(100, 16))
+    y = (X[:, 0] + 0.3 * rng.normal(size=100) > 0) * 1.0
+    X[7] *= 1e4
+    for fit in (tune_net_loo(X, y), tune_net(X, y, np.arange(100) % 10)):
+        assert fit.converged
+        assert fit.coef.argmax() == 0

@@ -188,7 +188,7 @@ def _judge(paths: Paths, tally: Tally, row: int) -> None:
             bend = max(along * (1 - along), 0.25 / gap)
             doubt += BEND * bend * span * np.sqrt(span) / (1 + at * step)
         value = prediction[row, below] + along * (prediction[row, above] - prediction[row, below])
-        sure = abs(value) >= doubt * tally.row_size[row]
+        sure = not abs(value) < doubt * tally.row_size[row]  # so that even NaN ends the search
         if (value > 0) == is_case:
             verdict = RIGHT if sure else LIKELY_RIGHT
         else:

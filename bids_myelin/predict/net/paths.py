@@ -202,5 +202,5 @@ def full_fit(paths: Paths, index: int, coef: Doubles) -> float:
     intercept = problem.y_mean + problem.y_sd * solution[-1]
     for j in range(len(coef)):
         coef[j] = problem.y_sd * solution[j] / problem.x_sd[j]
-        intercept -= coef[j] * problem.x_mean[j]
+        intercept -= coef[j] * problem.x_centre[j]
     return intercept

@@ -32,10 +32,10 @@ class Problem(NamedTuple):
     logistic: bool
     l1_ratio: float
     n_features: int
-    x: Floats  # (columns, rows), standardised over all rows
+    x: Floats  # (columns, rows), about `x_centre`, in SDs over all rows
     y: Floats  # (rows,), 0 or 1, or standardised
     weights: Floats  # (rows,), summing to 1
-    x_mean: Doubles
+    x_centre: Doubles
     x_sd: Doubles  # infinite for a constant feature
     y_mean: float
     y_sd: float
@@ -68,7 +68,7 @@ def make_problem(
         aligned(n_columns, n_rows),
         np.zeros(n_rows, np.float32),
         np.zeros(n_rows, np.float32),
-        x_mean,
+        _centre_of_bulk(X, weights, x_mean, x_sd),
         x_sd,
         y_mean,
         y_sd,
@@ -81,7 +81,7 @@ def make_problem(
         np.zeros(n_fits),
         np.zeros(n_fits),
     )
-    x = problem.x
+    x, centre = problem.x, problem.x_centre
     x.fill(0)
     inverse_sd, target = np.zeros(p), np.zeros(n)
     for j in range(p):
@@ -93,8 +93,8 @@ def make_problem(
     for first in range(0, n, WIDTH):  # in bands, so that neither side leaves the cache
         for j in range(p):
             for i in range(first, min(first + WIDTH, n)):
-                x[j, i] = (X[i, j] - x_mean[j]) * inverse_sd[j]
-    _describe_fits(problem, X, inverse_sd, target, weights)
+                x[j, i] = (X[i, j] - centre[j]) * inverse_sd[j]
+    _describe_fits(problem, X, x_mean, inverse_sd, target, weights)
     return problem
 
 
@@ -130,12 +130,27 @@ def _mean_and_sd(X: Doubles, weights: Doubles) -> tuple[Doubles, Doubles]:
 
 
 @subroutine
+def _centre_of_bulk(X: Doubles, weights: Doubles, mean: Doubles, sd: Doubles) -> Doubles:
+    """Average the values within 1.5 SD, so that an outlier costs the rest no float32 digits."""
+    n, p = X.shape
+    total, share = np.zeros(p), np.zeros(p)
+    for i in range(n):
+        for j in range(p):
+            weight = weights[i] if abs(X[i, j] - mean[j]) <= 1.5 * sd[j] else 0.0
+            total[j] += weight * X[i, j]
+            share[j] += weight
+    for j in range(p):
+        total[j] /= share[j]
+    return total
+
+
+@subroutine
 def _describe_fits(
-    problem: Problem, X: Doubles, inverse_sd: Doubles, y: Doubles, weights: Doubles
+    problem: Problem, X: Doubles, x_mean: Doubles, inverse_sd: Doubles, y: Doubles, weights: Doubles
 ) -> None:
     """Get each fit's moments as those of all rows less those of its few held-out rows."""
     n, p = X.shape
-    x_mean, scale = problem.x_mean, problem.scale
+    scale = problem.scale
     sum_x, sum_xx, sum_xy, all_xy = np.zeros(p), np.zeros(p), np.zeros(p), np.zeros(p)
     all_y = all_yy = 0.0
     for i in range(n):

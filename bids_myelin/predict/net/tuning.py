@@ -89,8 +89,6 @@ def tune_net_loo(X: ArrayLike, y: ArrayLike, *, l1_ratio: float = 0.5) -> NetFit
     This is ``lambda.1se`` of ``cv.glmnet(nfolds = n, type.measure = "class", grouped = FALSE)``.
     """
     X, y, weights = _checked(X, y, None, "binomial", l1_ratio)
-    if len(y) < 2:
-        raise DataError("Leaving one row out takes at least two rows.")
     return _tuned(X, y, weights, np.arange(len(y)), True, float(l1_ratio), ONE_SE, len(y))
 
 
@@ -137,8 +135,8 @@ def _checked(
         raise DataError(f"X is {X.shape} and y is {y.shape}. Give one row for each value of y.")
     if not np.isfinite(X.sum() + y.sum() + weights.sum()) or weights.min() <= 0:
         raise DataError("X and y must be finite, and weights positive. Impute or remove gaps.")
-    if family == "binomial" and (y * (1 - y)).any():
-        raise DataError("A binomial y must hold only 0 and 1.")
+    if family == "binomial" and ((y * (1 - y)).any() or not 0 < y.sum() < len(y)):
+        raise DataError("A binomial y must hold only 0 and 1, and both.")
     return X, y, weights / weights.sum()
 
 
@@ -156,12 +154,14 @@ def _fit(
     problem = make_problem(X, y, weights, folds, logistic, l1_ratio)
     paths, loss = start_paths(problem), np.zeros(N_PENALTIES)
     first, count = 0, 1
-    if rule == LEAST_LOSS:
-        first = choose_least_loss(paths, n_rows, loss)
-    elif rule == ONE_SE:
-        first = choose_within_one_se(paths, loss)
-    else:
+    if rule == WHOLE_PATH:
         count = N_PENALTIES
+    elif problem.log_top[-1] < np.log(1e-9):  # no feature varies with y at all
+        loss.fill(np.nan)
+    elif rule == LEAST_LOSS:
+        first = choose_least_loss(paths, n_rows, loss)
+    else:
+        first = choose_within_one_se(paths, loss)
     penalties, intercepts, coefs = np.zeros(count), np.zeros(count), np.zeros((count, X.shape[1]))
     for k in range(count):
         log_penalty = problem.log_top[-1] - (first + k) * problem.log_step[-1]
@@ -169,4 +169,5 @@ def _fit(
         intercepts[k] = full_fit(paths, first + k, coefs[k])
     for k in range(N_PENALTIES):
         loss[k] *= problem.y_sd**2
-    return first, penalties, intercepts, coefs, loss, paths.n_unconverged[0] == 0
+    converged = paths.n_unconverged[0] == 0 and np.isfinite(intercepts[-1])
+    return first, penalties, intercepts, coefs, loss, converged
