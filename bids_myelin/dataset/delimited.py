@@ -156,9 +156,10 @@ def _fill_grid(path: Path, records: Iterator[tuple[int, list[str]]], separator: 
             log.warning("%s, line %d: the %s row is not used.", path, number, row[0])
             continue
         if len(row) < width or any(row[width:]):
+            in_r = " From R, write it with row.names = FALSE." * (len(row) == width + 1)
             raise DataError(
                 f"{path}, line {number}: {len(row)} cells, but the header has {width}. Give every "
-                "row one cell for each column, with n/a where a value is unknown."
+                f"row one cell for each column, with n/a where a value is unknown.{in_r}"
             )
         lines.append(number)
         block += ["" if cell in _MISSING_SPELLINGS else cell for cell in row[:width]]
