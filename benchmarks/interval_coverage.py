@@ -1,8 +1,9 @@
-"""Measure how often the 95% interval for AUC holds the truth, under the default folds.
+"""Measure how often the 95% interval of a cross-validated score holds the truth.
 
-    python benchmarks/interval_coverage.py [--studies 200]
+    python benchmarks/interval_coverage.py [--studies 100]
 
-The truth is the mean AUC of the cross-validated models on 1,000 new people.
+The truth is the score of the cross-validated models on 600 new people. The plain bootstrap, which
+resamples people and nothing else, is there for comparison.
 """
 
 import argparse
@@ -17,35 +18,50 @@ from bids_myelin.predict.predictions import Predictions
 from bids_myelin.predict.sample import build_sample
 from bids_myelin.predict.scores import Scorer
 
-N_NEW = 1000
+N_NEW = 600
 
 
-def covers(number: int, size: float) -> tuple[float, bool]:
+def covers(number: int, score: str, size: float, repeats: int) -> list[float]:
     rng, rows = np.random.default_rng(number), np.arange(N_PEOPLE + N_NEW)
-    everyone = plant(study(noise(rng, (1.0, rows)), Variable.categorical("group", rows % 2)), size)
-    settings = PredictSettings(permutations=0, bootstraps=500, learning_curve=False)
+    target = Variable.categorical("group", rng.permutation(rows) % 2)
+    if score == "r2":
+        target = Variable.numeric("score", rng.normal(scale=0.5, size=len(rows)))
+    everyone = plant(study(noise(rng, (1.0, rows)), target), size)
+    settings = PredictSettings(repeats=repeats, permutations=0)
     analysis = Analysis(everyone.take(rows[:N_PEOPLE]), settings)
-    [arm], new = analysis.arms, build_sample(everyone, everyone.targets[0]).take(rows[N_PEOPLE:])
-    outputs, truths = [], []
-    for test in analysis.folds.tests:
-        fitted = fit_best(arm.sample.take(arm.sample.design.unrelated_to(test)), arm.settings, rng)
-        outputs.append(fitted.predict(arm.sample.take(test)))
-        held = Predictions.gather([rows[:N_NEW]], [0], [fitted.predict(new)], [fitted.baseline])
-        truths.append(Scorer(new).main_score(held))
-    folds = range(len(outputs))
-    held = Predictions.gather(analysis.folds.tests, folds, outputs, [fitted.baseline] * len(folds))
-    low, high = arm.scorer.score(held, settings.bootstraps).interval("auc")
-    return np.mean(truths), low <= np.mean(truths) <= high
+    [arm], tests = analysis.arms, analysis.folds.tests
+    fitted = [
+        fit_best(arm.sample.take(arm.sample.design.unrelated_to(test)), arm.settings, rng)
+        for test in tests
+    ]
+
+    def predictions(sample, tests):
+        outputs = [
+            each.predict(sample.take(test)) for each, test in zip(fitted, tests, strict=True)
+        ]
+        baselines = [each.baseline for each in fitted]
+        return Predictions.gather(tests, range(len(tests)), outputs, baselines)
+
+    whole = build_sample(everyone, target)
+    truth = Scorer(whole).main_score(predictions(whole, [rows[N_PEOPLE:]] * len(tests)))
+    held = predictions(arm.sample, tests)
+    intervals = [each.score(held, 500).interval(score) for each in (arm.scorer, Scorer(arm.sample))]
+    return [truth, *(low - 1e-9 <= truth <= high + 1e-9 for low, high in intervals)]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--studies", type=int, default=200)
-    numbers = range(parser.parse_args().studies)
-    print("| Shift of 10 parcels | Mean true AUC | Intervals that hold it |\n|---|---|---|")
-    for size in (0, 0.6):
-        truth, share = np.mean([covers(number, size) for number in numbers], axis=0)
-        print(f"| {size} SD | {truth:.2f} | {share:.0%} |", flush=True)
+    parser.add_argument("--studies", type=int, default=100)
+    numbers = range(1000, 1000 + parser.parse_args().studies)
+    print("| Score | True value | Repeats | Ours | Plain bootstrap |\n|---|---|---|---|---|")
+    for score in ("auc", "r2"):
+        for size in (0, 0.6):
+            for repeats in (5, 1):
+                found = [covers(number, score, size, repeats) for number in numbers]
+                truth, ours, plain = np.mean(found, axis=0)
+                print(
+                    f"| {score} | {truth:.2f} | {repeats} | {ours:.0%} | {plain:.0%} |", flush=True
+                )
 
 
 if __name__ == "__main__":

@@ -35,7 +35,13 @@ class Arm:
             parcels=kept.nonzero()[0] if settings.protocol else None,
             site_reference=settings.site_reference,
         )
-        self.scorer = Scorer(self.sample, settings.balance, pooled=settings.cv == "loo")
+        self.scorer = Scorer(
+            self.sample,
+            settings.balance,
+            pooled=settings.cv == "loo",
+            n_repeats=settings.repeats or 1,
+            per_repeat=settings.folds or 2,
+        )
 
     @cached_property
     def shuffler(self) -> Shuffler:

@@ -14,10 +14,15 @@ from bids_myelin.predict.study import Study, Variable
 from bids_myelin.predict.tables import Table, from_rows, stack
 
 N_BINS = 10
-INTERVALS_COVER = (
-    "95% bootstrap intervals, resampling whole people or families with the fitted models held "
-    "fixed. They cover who was tested, and not how much other training sets would change the "
-    "models. The permutation test, and not these, says whether a score beats chance."
+EXTERNAL_INTERVALS = (
+    "95% bootstrap intervals, resampling whole people or families. They cover how this one model "
+    "would score on other people like these."
+)
+CROSS_VALIDATED_INTERVALS = (
+    "Approximate 95% bootstrap intervals, resampling whole people or families, and widened because "
+    "folds share their training data. They cover how these fitted models would score on other "
+    "people like these, and not other sites or training sets. The permutation test, and not an "
+    "interval, says whether a score beats chance."
 )
 
 
@@ -77,7 +82,7 @@ def score_summary(scorer: Scorer, held: Predictions, scored: Scored) -> dict[str
         "main_score": scorer.main,
         "scores": scored.values | _calibration_line(scorer, held.made()),
         "intervals": {name: scored.interval(name) for name in scored.resampled},
-        "intervals_cover": INTERVALS_COVER,
+        "intervals_cover": CROSS_VALIDATED_INTERVALS if scorer.n_repeats else EXTERNAL_INTERVALS,
     }
 
 

@@ -4,6 +4,7 @@ Every score is computed for several weightings of the entries at once, one per c
 the same code gives an estimate and its bootstrap. docs/methods.md defines them.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -37,6 +38,8 @@ class Scorer(NamedTuple):
     sample: Sample
     balance: str = "threshold"
     pooled: bool = False
+    n_repeats: int = 0  # of cross-validation; 0 for a model that was trained on other people
+    per_repeat: int = 1  # folds
 
     @property
     def main(self) -> str:
@@ -54,17 +57,34 @@ class Scorer(NamedTuple):
         held = held.made()
         base = self.entry_weights(held)
         estimate = self._scores(held, base, base[:, None])
-        family = np.unique(self.sample.design.family, return_inverse=True)[1]
-        n_families, rng = family.max() + 1, np.random.default_rng(seed)
-        step, blocks = max(BLOCK // max(len(base), n_families), 1), []
-        for start in range(0, bootstraps, step):
-            drawn = rng.integers(n_families, size=(min(step, bootstraps - start), n_families))
-            times = np.column_stack([np.bincount(each, minlength=n_families) for each in drawn])
-            blocks.append(self._scores(held, base, base[:, None] * times[family[held.row]]))
+        blocks = list(self._resample(held, bootstraps, np.random.default_rng(seed)))
         return Scored(
             {name: float(values[0]) for name, values in estimate.items()},
             {name: np.concatenate([each[name] for each in blocks]) for name in estimate if blocks},
         )
+
+    def _resample(
+        self, held: Predictions, bootstraps: int, rng: np.random.Generator
+    ) -> Iterator[Scores]:
+        """Yield the scores of resamples, a block at a time.
+
+        In cross-validation each person also shapes the models that predict the others, which can
+        double a score's variance. A plain bootstrap misses that. So each resample takes a single
+        repeat, whose models differ from the next one's, or failing repeats half the families.
+        """
+        family = np.unique(self.sample.design.family, return_inverse=True)[1]
+        n_families, n_repeats = family.max() + 1, max(self.n_repeats, 1)
+        n_drawn = n_families // 2 if self.n_repeats == 1 else n_families
+        for repeat in range(n_repeats):
+            part = held.take(held.fold // self.per_repeat == repeat) if n_repeats > 1 else held
+            base, wanted = self.entry_weights(part), len(range(repeat, bootstraps, n_repeats))
+            step = max(BLOCK // max(len(base), n_families), 1)
+            for start in range(0, wanted, step):
+                drawn = rng.integers(n_families, size=(min(step, wanted - start), n_drawn))
+                drawn = drawn * len(drawn) + np.arange(len(drawn))[:, None]
+                times = np.bincount(drawn.ravel(), minlength=n_families * len(drawn))
+                weights = base[:, None] * times.reshape(n_families, -1)[family[part.row]]
+                yield self._scores(part, base, weights)
 
     def entry_weights(self, held: Predictions) -> np.ndarray:
         """Share each person's weight among their visits and the times they were held out."""

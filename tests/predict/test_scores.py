@@ -97,6 +97,20 @@ def test_intervals_are_binomial_for_people_and_do_not_shrink_with_copies_of_them
         assert again.interval(name) == pytest.approx(scored.interval(name))
 
 
+def test_cross_validated_intervals_are_not_narrowed_by_repeats_and_are_widened_without(rng):
+    study = simple(n=200)
+    (scorer, first), (_, second) = guesses(study, rng), guesses(study, rng)
+    both = Predictions(
+        *map(np.concatenate, zip(first, second._replace(fold=first.fold + 1), strict=True))
+    )
+    external, once, twice = (
+        scorer._replace(n_repeats=n_repeats).score(held, 2000).resampled["accuracy"].std()
+        for n_repeats, held in enumerate([first, first, both])
+    )
+    assert once == pytest.approx(2**0.5 * external, rel=0.07)
+    assert twice > 0.95 * external
+
+
 def test_ties_and_undefined_shuffles_count_against_significance():
     assert permutation_p(0.1 + 0.2, np.array([0.3, 0.2, np.nan, 0.1])) == 3 / 5
 
