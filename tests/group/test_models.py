@@ -128,6 +128,7 @@ def test_confounds_are_removed_and_subgroups_scored(study):
 def test_each_option_of_the_method_changes_the_predictions(study, option):
     study.people.loc[:5, "group"] = "case"
     study.parcels["r-7"] += np.where(study.people["group"] == "case", 0.3, -0.3)
+    study.parcels["r-7"] += np.tile([0.2, 0.2, -0.2, -0.2, 0], 8)
     usual = study.run("--site", "site").contents()["predictions.tsv"]
     changed = study.run("--site", "site", *option.split(), name="changed")
     assert changed.contents()["predictions.tsv"] != usual
