@@ -88,7 +88,7 @@ def write_checks_report(results: Results) -> None:
     summary, qa = results.summary, results.summary["qa"]
     excluded = summary["excluded_parcels"]
     points = {
-        "Visits": f"{qa['n_excluded']:,} excluded, and {qa['n_flagged']:,} more flagged for a look.",
+        "Visits": f"{qa['n_excluded']:,} excluded, and {qa['n_flagged']:,} more flagged.",
         f"{results.unit.capitalize()}s": f"{len(excluded):,} of {summary['features']['n']:,} would "
         "be excluded from an analysis.",
         "Prediction": "None was made. Name a --target for one.",

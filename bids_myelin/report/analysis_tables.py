@@ -35,7 +35,8 @@ def scores(results: Results) -> Listing | None:
 def comparison(results: Results) -> Listing:
     """Several targets or models."""
     sheet = results.parts[0].needed("comparison")
-    is_compared = sheet.text("name") != sheet.text("target")
+    is_compared = np.ones(len(sheet), dtype=bool)
+    is_compared[np.unique(sheet.text("target"), return_index=True)[1]] = False
     return tabulate(
         "All results",
         "Corrected p values are Holm's, over all rows. A difference is from the first model of "
@@ -172,7 +173,7 @@ def clinical(results: Results, name: str, title: str) -> Listing | None:
         _n_discoveries(whole),
         "name" in whole and "The FDR is controlled within each model, not across them.",
         any("+" in terms for terms in sheet.text("terms"))
-        and "A model whose terms include the group is also significant where only the groups differ.",
+        and "A test whose terms include the group also passes where only the groups differ.",
         _cut(sheet, whole, f"{name}.tsv"),
     )
     return tabulate(
@@ -230,6 +231,6 @@ def _n_discoveries(sheet: Sheet) -> str:
 
 
 def _cut(shown: Sheet, whole: Sheet, file: str) -> str:
-    return f"These are {len(shown):,} of the {len(whole):,} rows of {file}." * (
+    return f"Shown: {len(shown):,} of the {len(whole):,} rows of {file}." * (
         len(shown) < len(whole)
     )

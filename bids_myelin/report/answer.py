@@ -90,8 +90,8 @@ def map_caveat(results: Results) -> str:
     return sentences(
         "The uncorrected map keeps the scanner's transmit bias, which can track age, sex or body "
         "size and pass for a difference in myelin.",
-        features.get("relative")
-        and "Values are relative to each person's median, so a change in the whole cortex is unseen.",
+        kind.get("relative")
+        and "Values are relative to each person's median, which hides a change everywhere.",
     )
 
 
@@ -119,8 +119,8 @@ def _how_well(results: Results) -> str:
         f"{whom}, {words.SCORES[overall].lower()} was {quote(overall)}"
         + (f" and AUC {quote('auc')}." if scores["auc"] is not None else "."),
         len(levels) == 2
-        and f"Predictions were right for {shares['sensitivity']} of {levels[1]} (sensitivity) and "
-        f"{shares['specificity']} of {levels[0]} (specificity).",
+        and f"Sensitivity ({levels[1]} rightly called) was {shares['sensitivity']}, and "
+        f"specificity ({levels[0]} rightly called) {shares['specificity']}.",
     )
 
 
@@ -141,14 +141,14 @@ def _how_sure(results: Results) -> str:
     n = summary["n_permutations"]
     n_as_good = round(p * (n + 1)) - 1
     return sentences(
-        f"{f'{n_as_good:,}' if n_as_good else 'None'} of {count(n, 'shuffle')} of the labels did as",
+        f"{n_as_good:,}" if n_as_good else "None",
+        f"of {count(n, 'shuffle')} of the labels did at least as",
         f"well: p = {number(p)}{', the least that so many can give' * (not n_as_good)}.",
         "n_compared" in summary
         and f"Corrected for the {summary['n_compared']} results of this run, "
         f"p = {number(summary['p_corrected'])}.",
         summary["p_corrected"] > LEVEL >= _least_p(results)
-        and "That does not show that there is nothing to find: the interval says what remains "
-        "possible.",
+        and "That does not show that there is nothing to find.",
         _least_p(results) > LEVEL and f"Raise --permutations, or p can never reach {LEVEL}.",
     )
 
@@ -215,8 +215,10 @@ def _where(results: Results) -> str:
         )
     p_values = sheet["p_fwer"]
     if not (n_tested := sum(map(words.is_known, p_values))):
-        return f"No {results.unit} was tested."
+        return f"No {results.unit} was tested by permutation."
     found = sheet.lowest(p_values, int((p_values <= LEVEL).sum())).text("name").tolist()
+    if not found and _least_p(results) > LEVEL:
+        return f"Too few shuffles were run to single out any {results.unit}."
     if not found:
         return f"No single {results.unit}, of {n_tested:,} tested, has a family-wise p ≤ {LEVEL}."
     named = found if len(found) <= 8 else [*found[:6], f"{len(found) - 6} more"]
@@ -240,8 +242,19 @@ def _limits(results: Results) -> str:
     return sentences(
         scope,
         not (is_adjusted or results.is_applied) and "No confound or site effect was removed.",
+        _tracked_confounds(results),
         share_empty
         and f"{words.percent(share_empty)} of the models selected no variable"
         + ("; their folds are not scored." if results.is_protocol else "."),
         map_caveat(results),
+    )
+
+
+def _tracked_confounds(results: Results) -> str:
+    if not (sheet := results.sheet("confounds")):
+        return ""
+    is_tracked = (sheet["p_prediction_given_target"] <= LEVEL) & (sheet.text("role") != "covariate")
+    names = series(dict.fromkeys(sheet.text("variable")[is_tracked]))
+    return names and (
+        f"Given the target, the predictions still vary with {names} (uncorrected p ≤ {LEVEL})."
     )

@@ -20,7 +20,7 @@ BLUE_RED: Ramp = (
     *("#2166ac", "#4393c3", "#92c5de", "#d1e5f0", "#f7f7f7"),
     *("#fddbc7", "#f4a582", "#d6604d", "#b2182b"),
 )
-WHITE_PURPLE: Ramp = ("#f7f7f7", "#cbc9e2", "#9e9ac8", "#756bb1", "#54278f", "#3f007d")
+WHITE_ORANGE: Ramp = ("#f7f7f7", "#fee391", "#fec44f", "#fe9929", "#ec7014", "#cc4c02")
 
 # A colour's code fits a byte, and the last code means that there is no value.
 N_STEPS = 255

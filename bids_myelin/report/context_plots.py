@@ -101,7 +101,7 @@ def comparison(results: Results) -> Plot:
 def _forest(
     sheet: Sheet, labels: Sequence[str], width: float, marked: np.ndarray | None = None
 ) -> Axes:
-    axes = new_axes(max(2.7 if width == COLUMN else 1.5, 0.6 + 0.16 * len(sheet)), width)
+    axes = new_axes(max(min(0.9 + 0.45 * len(sheet), 2.7), 0.6 + 0.16 * len(sheet)), width)
     _intervals(axes, sheet, labels, marked)
     return axes
 
@@ -111,7 +111,7 @@ def _intervals(
 ) -> None:
     """Draw a row for each score, with its value written on the right."""
     rows, scores = np.arange(len(sheet)), sheet["score"]
-    colours = [BLUE] * len(rows) if marked is None else np.where(marked, VERMILION, BLUE)
+    colours = [BLUE] * len(rows) if marked is None else np.where(marked, VERMILION, BLUE).tolist()
     axes.hlines(rows, sheet["low"], sheet["high"], colors=colours, linewidth=1.2)
     axes.scatter(scores, rows, s=16, c=colours, zorder=3)
     axes.set_yticks(rows, labels)

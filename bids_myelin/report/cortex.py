@@ -72,7 +72,7 @@ def paint(
     pixels = seen.spread(colours.take(scale.codes(dense)), 0xFFFFFFFF)
     channels = pixels.view(np.uint8).reshape(*pixels.shape, 4)
     if outlined is not None:
-        channels[_borders(seen.spread(outlined, 0), reach=max(1, width // 300)), :3] = 0
+        channels[_borders(seen.spread(outlined, 0), reach=max(1, width // 250)), :3] = 0
     return ImageChops.multiply(Image.fromarray(channels).convert("RGB"), _light(width))
 
 

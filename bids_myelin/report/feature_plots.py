@@ -1,6 +1,7 @@
 """Figures of what the models used, as rankings and on the cortex."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -16,7 +17,7 @@ from bids_myelin.report.colours import (
     LIGHT_GREY,
     N_STEPS,
     VERMILION,
-    WHITE_PURPLE,
+    WHITE_ORANGE,
     Scale,
 )
 from bids_myelin.report.figures import GUIDE, PAGE, Plot, Plotter, legend_above, new_axes, short
@@ -24,8 +25,9 @@ from bids_myelin.report.results import Results, Sheet
 from bids_myelin.surface.atlas import Atlas
 
 _VIEW_PIXELS = 540  # four of them fill a page at 300 dots an inch
+_OVER_BARS: dict[str, Any] = GUIDE | {"zorder": 3, "color": INK}
 _N_RANKED = 25
-_MOST_CLASS_MAPS = 6
+_MOST_CLASSES = 6
 _PATTERN = (
     "A pattern (Haufe et al. 2014) is a variable's correlation with the model's output, averaged "
     "over the models."
@@ -37,10 +39,12 @@ def plotters(results: Results) -> list[Plotter]:
     summary = results.summary
     if "models" not in summary or summary["models"]["share_empty"] == 1:
         return []
-    classes = range(min(len(results.levels), _MOST_CLASS_MAPS)) if len(results.levels) > 2 else [-1]
-    on_cortex: list[Plotter] = [partial(cortex_pattern, number=number) for number in classes]
-    on_cortex += [cortex_selection, cortex_t]
-    return [*(on_cortex if summary["features"]["atlas"] else ()), selection, patterns]
+    classes = results.levels[:_MOST_CLASSES] if len(results.levels) > 2 else [""]
+    rankings: list[Plotter] = [selection, *(partial(patterns, level=each) for each in classes)]
+    if not summary["features"]["atlas"]:
+        return rankings
+    on_cortex = [partial(cortex_pattern, level=each) for each in classes]
+    return [*on_cortex, cortex_selection, cortex_t, *rankings]
 
 
 def singled_out(results: Results, sheet: Sheet) -> np.ndarray:
@@ -54,22 +58,27 @@ def selection(results: Results) -> Plot | None:
         return None
     whole = results.needed("features")
     frequency = whole["selection_frequency"]
-    sheet = whole.lowest(-frequency, min(_N_RANKED, np.count_nonzero(frequency > 0)))
+    order = np.lexsort((-np.abs(whole["pattern"]), -frequency))
+    n_shown = np.clip(singled_out(results, whole).sum() + 3, _N_RANKED, 2 * _N_RANKED)
+    sheet = whole.take(order[frequency[order] > 0][:n_shown])
     if not len(sheet):
         return None
     axes, entries = _ranking(results, sheet, 100 * sheet["selection_frequency"])
     axes.set(xlabel="Models that selected it (%)", xlim=(0, 100))
-    caption = f"The {len(sheet)} most often selected of {len(whole):,} variables. "
+    caption = (
+        f"The {len(sheet)} most often selected of {len(whole):,} variables, of which every model "
+        f"selected {np.sum(frequency == 1):,}. "
+    )
     if protocol := results.summary.get("protocol"):
         chance = 100 * sheet["null_frequency"]
         entries["Shuffled labels"] = axes.plot(chance, range(len(sheet)), "|", color=INK)[0]
-        entries["Cut-off"] = axes.axvline(100 * protocol["cutoff"], **GUIDE | {"zorder": 3})
+        entries["Cut-off"] = axes.axvline(100 * protocol["cutoff"], **_OVER_BARS)
         caption += (
             f"The protocol's cut-off is {protocol['cutoff']:.2%}. Passing it replicates the "
             "paper's rule and is not a test: pure noise often passes."
         )
     else:
-        entries["Random picks"] = axes.axvline(100 * np.nanmean(frequency), **GUIDE | {"zorder": 3})
+        entries["Random picks"] = axes.axvline(100 * np.nanmean(frequency), **_OVER_BARS)
         caption += (
             "The dashed line is what models of the same size would give by picking at random. "
             "Training sets overlap, so noise can be selected again and again: frequency is no test."
@@ -79,36 +88,31 @@ def selection(results: Results) -> Plot | None:
     return Plot("selection", "Selection frequency", caption, axes, data)
 
 
-def patterns(results: Results) -> Plot | None:
-    """The variables that go most closely with the model's output."""
-    whole = results.needed("features")
-    if "pattern" not in whole:
-        return None
-    sheet = whole.lowest(-np.abs(whole["pattern"]), _N_RANKED)
-    axes, entries = _ranking(results, sheet, sheet["pattern"])
+def patterns(results: Results, level: str) -> Plot:
+    """The variables that go most closely with the model's output, or with one class's of many."""
+    whole, (column, number, title) = results.needed("features"), _of_class(results, level)
+    sheet = whole.lowest(-np.abs(whole[column]), _N_RANKED)
+    axes, entries = _ranking(results, sheet, sheet[column])
     axes.axvline(0, color=INK, linewidth=0.6)
     axes.set_xlabel("Pattern (r)")
     if entries:
         legend_above(axes, entries)
-    caption = f"{_PATTERN} Positive means {_higher_means(results)}."
-    data = whole.data("name", "pattern", "retained", "p_fwer")
-    return Plot("patterns", "Strongest patterns", caption, axes, data)
+    caption = f"{_PATTERN} Positive means {_higher_means(results, level)}."
+    data = whole.data("name", column, "retained", "p_fwer")
+    return Plot(f"patterns{number}", f"Strongest patterns{title}", caption, axes, data)
 
 
-def cortex_pattern(results: Results, number: int) -> Plot:
-    """The pattern of the model, or of class `number` if there are more than two."""
-    level = results.levels[number] if number >= 0 else ""
-    column, name = ("pattern", "cortex_pattern")
-    if level:
-        column, name = f"pattern_{level}", f"cortex_pattern_{number + 1}"
+def cortex_pattern(results: Results, level: str) -> Plot:
+    """The pattern of the model, or of one class of many."""
+    column, number, title = _of_class(results, level)
     sheet, values = _parcel_values(results, column)
     axes = _on_cortex(results, sheet, values, Scale.about_zero(values), "Pattern (r)")
     caption = (
         f"{_PATTERN} Red means {_higher_means(results, level)}, and blue lower ones. "
         f"{_key(results, sheet)}"
     )
-    data = sheet.data("name", "retained", "p_fwer") | {"pattern": values}
-    return Plot(name, "Pattern on the cortex" + f": {level}" * bool(level), caption, axes, data)
+    data = sheet.data("name") | {column: values} | sheet.data("retained", "p_fwer")
+    return Plot(f"cortex_pattern{number}", f"Pattern on the cortex{title}", caption, axes, data)
 
 
 def cortex_selection(results: Results) -> Plot | None:
@@ -116,7 +120,7 @@ def cortex_selection(results: Results) -> Plot | None:
     if not results.selects:
         return None
     sheet, values = _parcel_values(results, "selection_frequency")
-    scale = Scale(0, 100, WHITE_PURPLE)
+    scale = Scale(0, 100, WHITE_ORANGE)
     axes = _on_cortex(results, sheet, 100 * values, scale, "Models that selected it (%)")
     data = sheet.data("name", "retained", "p_fwer") | {"selection_frequency": values}
     return Plot("cortex_selection", "Selection on the cortex", _key(results, sheet), axes, data)
@@ -149,11 +153,11 @@ def cortex_axes(
     if outlined is not None:
         areas = np.nan_to_num(atlas.paint(names, outlined * np.arange(1, len(names) + 1)))
     image = cortex.paint(atlas.paint(names, values), scale, _VIEW_PIXELS, areas)
-    picture, below, above = PAGE * image.height / image.width, 0.48, 0.18
+    picture, below, above = PAGE * image.height / image.width, 0.54, 0.18
     height = picture + below + above
     figure = Figure((PAGE, height))
     axes = figure.add_axes((0, below / height, 1, picture / height))
-    axes.imshow(image, interpolation="none")
+    axes.imshow(image, interpolation="nearest")
     axes.set_axis_off()
     for place, view in enumerate(cortex.VIEWS):
         axes.text(
@@ -162,7 +166,7 @@ def cortex_axes(
     colours = ScalarMappable(
         Normalize(scale.low, scale.high), ListedColormap(scale.palette[:N_STEPS] / 255)
     )
-    bar = figure.add_axes((0.36, 0.36 / height, 0.28, 0.07 / height))
+    bar = figure.add_axes((0.36, 0.42 / height, 0.28, 0.07 / height))
     figure.colorbar(colours, bar, orientation="horizontal", label=label)
     return axes
 
@@ -186,17 +190,21 @@ def _parcel_values(results: Results, column: str) -> tuple[Sheet, np.ndarray]:
 
 def _ranking(results: Results, sheet: Sheet, values: np.ndarray) -> tuple[Axes, dict]:
     axes, marked = new_axes(max(2.7, 0.9 + 0.125 * len(sheet))), singled_out(results, sheet)
-    is_judged = (
-        "protocol" in results.summary or np.isfinite(results.needed("features")["p_fwer"]).any()
-    )
-    plain = LIGHT_GREY if is_judged else BLUE
+    plain = LIGHT_GREY if marked.any() else BLUE
     axes.barh(range(len(sheet)), values, 0.72, color=np.where(marked, VERMILION, plain))
     axes.set_yticks(range(len(sheet)), map(short, sheet.text("name")), fontsize=6.5)
     axes.tick_params("y", length=0)
     axes.set_ylim(len(sheet) - 0.4, -0.6)
     rule = "Retained" if results.is_protocol else f"Family-wise p ≤ {words.LEVEL}"
     entries = {rule: Patch(color=VERMILION), "Others": Patch(color=plain)}
-    return axes, entries if is_judged else {}
+    return axes, entries if marked.any() else {}
+
+
+def _of_class(results: Results, level: str) -> tuple[str, str, str]:
+    """Give a pattern's column, and the endings of its figure's name and title."""
+    if not level:
+        return "pattern", "", ""
+    return f"pattern_{level}", f"_{results.levels.index(level) + 1}", f": {level}"
 
 
 def _higher_means(results: Results, level: str = "") -> str:
@@ -210,8 +218,8 @@ def _key(results: Results, sheet: Sheet) -> str:
     if "protocol" in results.summary:
         outline = f"Outlined: {words.count(n, 'parcel')} retained by the protocol's rule (no test)."
     elif np.isnan(sheet["p_fwer"]).all():
-        outline = "No parcel was tested."
+        outline = "No parcel was tested by permutation."
     else:
         outline = f"Outlined: {words.count(n, 'parcel')} with" if n else "No parcel has"
         outline += f" family-wise p ≤ {words.LEVEL}."
-    return f"{outline} Grey: the medial wall and excluded parcels."
+    return f"{outline} Grey: the medial wall and excluded parcels. The underside is partly hidden."

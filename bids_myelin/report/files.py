@@ -9,7 +9,7 @@ FIGURES = "figures"
 
 _STEMS = (
     *("null", "roc", "confusion", "calibration", "predicted", "people"),
-    *("selection", "patterns", r"cortex_(pattern(_\d+)?|selection|t)"),
+    *("selection", r"(patterns|cortex_pattern)(_\d+)?", "cortex_selection", "cortex_t"),
     *("comparison", "baselines", "subgroups", "learning_curve"),
     *("qa_variation", "qa_maps", "qa_batches", "qa_reference", "qa_metrics"),
 )

@@ -67,7 +67,7 @@ def _rows(results: Results, sheet: Sheet) -> list[dict[str, Any]]:
         columns[name] = [None if np.isnan(v) else float(f"{v:.6g}") for v in sheet[name]]
     flags = zip(sheet.text("scan_flags"), sheet.text("map_flags"), strict=True)
     columns["flags"] = ["; ".join(filter(None, pair)) for pair in flags]
-    columns["excluded"] = sheet.flags("excluded").tolist()
+    columns |= {name: sheet.flags(name).tolist() for name in ("excluded", "look_first")}
     columns["name"] = sheet.visit_names()
     ids = zip(columns["participant_id"], columns["session_id"], strict=True)
     pages = (visit_report_path(results.output_dir, Visit(*map(bare_label, pair))) for pair in ids)

@@ -8,7 +8,7 @@ from bids_myelin.report.results import Results
 
 
 def write_group_reports(folder: Path) -> None:
-    """Draw ``report.html``, ``qa.html`` and ``figures/`` from the results in ``OUT/group/<name>``."""
+    """Draw ``report.html``, ``qa.html`` and ``figures/`` in ``OUT/group/<name>``."""
     results = Results.read(folder)
     write_qa_page(results)
     if results.summary["kind"] == "qa":

@@ -1,18 +1,13 @@
 """The methods text, written from the settings that ran."""
 
-from pathlib import PurePath
 from typing import NamedTuple
 
 from bids_myelin.report import words
+from bids_myelin.report.data_methods import describe_data, describe_parcel_qa, describe_quality
 from bids_myelin.report.references import Citations
 from bids_myelin.report.results import Results
 from bids_myelin.report.words import count, sentences, series
 
-_VISITS = {
-    "first": "Each person's first visit was used.",
-    "last": "Each person's last visit was used.",
-    "change": "The features were each person's change between visits.",
-}
 _BALANCE = {
     "threshold": "A class was called when its probability was highest relative to its share of "
     "the training set.",
@@ -35,9 +30,9 @@ class Methods(NamedTuple):
 def methods(results: Results) -> Methods:
     """Describe the data, their checks and, if there was one, the prediction."""
     cite, kind = Citations(), results.summary["kind"]
-    paragraphs = [sentences(_data(results, cite), _quality(results, cite))]
+    paragraphs = [sentences(describe_data(results, cite), describe_quality(results, cite))]
     if kind == "qa":
-        paragraphs.append(_parcel_qa(results, cite, "Over everyone who remained"))
+        paragraphs.append(describe_parcel_qa(results, cite, "Over everyone who remained"))
     elif results.is_applied:
         paragraphs.append(_applied(results))
     elif results.is_protocol:
@@ -61,75 +56,6 @@ def outer_folds(results: Results) -> str:
     }[settings["cv"]]
 
 
-def _data(results: Results, cite: Citations) -> str:
-    features, settings = results.summary["features"], results.settings
-    kind, atlas = features["map_kind"], features["atlas"]
-    start = f"Data were analysed with bids-myelin {results.summary['versions']['bids-myelin']}."
-    regions = count(features["n"], results.unit)
-    if atlas:
-        regions += f" of the {atlas} atlas" + (
-            f" {cite('glasser2016')}" if atlas == "Glasser" else ""
-        )
-    if not kind:
-        source = f"The input was a table of {regions} ({PurePath(settings['features']).name})."
-    else:
-        versions = [each for each in features.get("engine_versions", ()) if each != "unknown"]
-        engine = "bids-myelin's built-in engine"
-        if kind["engine"] == "hcp":
-            engine = f"the HCP pipelines {series(versions)}".strip() + f" {cite('glasser2013')}"
-        source = sentences(
-            f"Maps of the cortical T1w/T2w ratio {cite('glasser2011')} were made with {engine}.",
-            f"The {words.MAPS[kind['map']]} was averaged in {regions}, weighted by vertex area on",
-            f"the {kind['weights']} surface.",
-            features.get("relative") and "Values were divided by each person's cortical median.",
-        )
-    return sentences(start, source, _VISITS.get(settings["visits"]))
-
-
-def _quality(results: Results, cite: Citations) -> str:
-    summary = results.summary
-    lost = {step["step"]: step["n_left_out"] for step in summary["flow"]}
-    scan_qa, visits = summary["qa"]["scan_qa"], results.needed("qa/visits")
-    scans = ""
-    if scan_qa:
-        is_matched = {reference["kind"] == "matched" for reference in scan_qa["references"]}
-        peers = {True: "a reference matched on acquisition", False: "the cohort"}
-        may_exclude = True in is_matched and results.settings["scan_exclusion"]
-        scans = sentences(
-            f"Image quality metrics from MRIQC {cite('esteban2017')} were compared with",
-            ", or else ".join(peers[each] for each in sorted(is_matched, reverse=True)) + ".",
-            f"Scans worse than the median by {scan_qa['flag_iqrs']:g} interquartile ranges were",
-            f"flagged, and those worse than a matched reference by {scan_qa['exclude_iqrs']:g} "
-            f"were excluded ({count(lost.get('scan_qa', 0), 'visit')})."
-            if may_exclude
-            else "flagged; none was excluded automatically.",
-        )
-    is_cohort = summary["qa"]["map_qa"]["reference"] == "cohort"
-    n_flagged = int((visits.text("map_flags") != "").sum())
-    return sentences(
-        scans,
-        any(map(words.is_known, visits["deviation"]))
-        and f"Each visit's {results.unit} values were compared automatically with "
-        f"{'the cohort median' if is_cohort else 'a reference map'}, which flagged "
-        f"{n_flagged:,} of {len(visits):,} for review.",
-        "user" in lost and f"The investigators excluded {count(lost['user'], 'visit')}.",
-        results.settings["select"]
-        and f"Only people with {series(results.settings['select'])} were analysed.",
-    )
-
-
-def _parcel_qa(results: Results, cite: Citations, where: str) -> str:
-    sheet = results.needed("parcel_qa")
-    if not any(map(words.is_known, sheet["statistic"])):
-        return ""
-    on_log = "the log of " * (results.settings["parcel_qa"] == "rosner-log")
-    n = sum("outlying" in reason for reason in sheet.text("reason"))
-    return (
-        f"{where}, Rosner's test {cite('rosner1975')} on {on_log}the coefficient of variation "
-        f"excluded outlying {results.unit}s ({n} in the whole sample)."
-    )
-
-
 def _sample(results: Results) -> str:
     summary = results.summary
     sizes = series(f"{size:,} {level}" for level, size in summary["class_sizes"].items())
@@ -148,7 +74,7 @@ def _protocol(results: Results, cite: Citations) -> str:
     return sentences(
         f"We predicted {_sample(results)} by the published protocol {cite('baranger2021')},",
         f"{outer_folds(results)}.",
-        _parcel_qa(results, cite, "Before cross-validation"),
+        describe_parcel_qa(results, cite, "Before cross-validation"),
         _candidates(results),
         f"In each training set, a logistic elastic net {cite('zou2005')} with mixing 0.5 selected",
         "variables, at the penalty chosen by leave-one-out misclassification and the",
@@ -177,7 +103,7 @@ def _prediction(results: Results, cite: Citations) -> str:
         and f"All {summary['n_scans']:,} scans were used; a person's scans stayed in one fold, "
         "and each person counted once.",
         settings["family"] and f"Families ({settings['family']}) were never split.",
-        _parcel_qa(results, cite, "Within each training set"),
+        describe_parcel_qa(results, cite, "Within each training set"),
         "Variables were standardised, and any missing values filled, from the training set alone.",
         _site(results),
         settings["confounds"]
@@ -294,8 +220,8 @@ def _follow_ups(results: Results) -> str:
 def _applied(results: Results) -> str:
     summary = results.summary
     start = (
-        f"A model ({summary['model']}) fitted earlier to {words.people(summary['n_training_people'])} "
-        f"was applied, without refitting, to predict {_sample(results)}."
+        f"A model fitted earlier to {words.people(summary['n_training_people'])} was applied, "
+        f"without refitting, to predict {_sample(results)}."
     )
     centred = results.settings["unseen_site"] == "center" and (
         "Sites absent from training were centred on their own mean."
@@ -307,7 +233,8 @@ def _applied(results: Results) -> str:
     return sentences(
         start,
         centred,
-        f"The main score was {main}, in the {words.people(summary['n_scored'])} with a known target.",
+        f"In the {words.people(summary['n_scored'])} with a known target, the main score was",
+        f"{main}.",
         f"It was tested against {count(n, 'permutation')} of the target{_restrictions(results)}, "
         "with the model held fixed."
         if n

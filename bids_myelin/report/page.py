@@ -3,11 +3,13 @@
 import base64
 import io
 import os
+import re
 from functools import cache
 from pathlib import Path
 from urllib.parse import quote
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup, escape
 from PIL import Image
 
 from bids_myelin import __version__
@@ -40,7 +42,7 @@ def link(target: Path, folder: Path) -> str:
 
 @cache
 def _environment() -> Environment:
-    return Environment(
+    environment = Environment(
         loader=PackageLoader("bids_myelin.report"),
         autoescape=True,
         undefined=StrictUndefined,
@@ -48,3 +50,10 @@ def _environment() -> Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
+    environment.filters["with_options"] = _with_options
+    return environment
+
+
+def _with_options(text: str) -> Markup:
+    """Set options as code, which no line break divides."""
+    return Markup(re.sub(r"(?<= )--[a-z-]+", r"<code>\g<0></code>", str(escape(text))))

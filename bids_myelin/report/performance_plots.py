@@ -3,6 +3,7 @@
 from itertools import cycle
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 
 from bids_myelin.report import words
@@ -30,10 +31,11 @@ def null(results: Results) -> Plot | None:
         return None
     scores, observed = sheet["score"], summary["scores"][results.main]
     known, axes = scores[np.isfinite(scores)], new_axes()
-    edges = np.histogram_bin_edges(
-        [*known, observed], int(np.clip(len(known) ** 0.5 * 1.5, 15, 45))
-    )
-    bars = axes.stairs(np.histogram(known, edges)[0], edges, fill=True, color=LIGHT_GREY)
+    # One bar is wide enough to see, even if every shuffle scored alike.
+    reach = max(np.ptp([*known, observed]), 0.1) / 100
+    span = known.min() - reach, known.max() + reach
+    counts, edges = np.histogram(known, int(np.clip(1.5 * len(known) ** 0.5, 5, 40)), span)
+    bars = axes.stairs(counts, edges, fill=True, color=LIGHT_GREY)
     edge = axes.axvline(summary["null"]["q95"], **GUIDE | {"zorder": 2})
     line = axes.axvline(observed, color=VERMILION, linewidth=1.8)
     axes.set(xlabel=results.main_label, ylabel="Shuffles")
@@ -42,7 +44,8 @@ def null(results: Results) -> Plot | None:
     legend_above(axes, entries, 3)
     caption = words.sentences(
         f"{results.main_label} with the true labels, and after each of",
-        f"{words.count(len(scores), 'shuffle')}: uncorrected p = {words.number(summary['p_value'])}.",
+        f"{words.count(len(scores), 'shuffle')}: p = {words.number(summary['p_value'])}"
+        + (", before correction." if "n_compared" in summary else "."),
         results.background
         and f"Shuffled labels keep their tie to {words.series(results.background)}, so these "
         f"scores need not centre on {results.chance:g}.",
@@ -55,14 +58,14 @@ def roc(results: Results) -> Plot | None:
     """Sensitivity against specificity."""
     if not (sheet := results.sheet("roc")):
         return None
-    axes, entries = new_axes(), {}
+    axes, entries = _axes_for_classes(results), {}
     for (level, part), colour, dash in zip(_by_level(sheet), cycle(CATEGORIES), cycle(_DASHES)):
         x, y = part["false_positive_rate"], part["true_positive_rate"]
         entries[short(level)] = axes.plot(x, y, color=colour, linestyle=dash, clip_on=False)[0]
     axes.plot([0, 1], [0, 1], **GUIDE)
     axes.set(xlabel="1 - specificity", ylabel="Sensitivity", xlim=(0, 1), ylim=(0, 1))
-    if 1 < len(entries) <= len(CATEGORIES):
-        legend_above(axes, entries, 3)
+    if len(entries) > 1:
+        legend_above(axes, entries, 3 if max(map(len, entries)) < 12 else 2)
     caption = words.sentences(
         f"For {results.levels[1]}." if len(results.levels) == 2 else "Each class against the rest.",
         "The dashed diagonal is chance.",
@@ -94,7 +97,9 @@ def confusion(results: Results) -> Plot | None:
             colour = "white" if share > 0.7 else INK
             axes.text(column, row, text, ha="center", va="center", color=colour)
     is_crowded = n * max(map(len, labels)) > 36
-    axes.set_xticks(range(n), labels, **({"rotation": 35, "ha": "right"} if is_crowded else {}))
+    axes.set_xticks(
+        range(n), labels, rotation=35 * is_crowded, ha="right" if is_crowded else "center"
+    )
     axes.set_yticks(range(n), labels)
     axes.set(xlabel="Predicted", ylabel="Observed", ylim=(n - 0.5, -0.5))
     axes.spines[:].set_visible(True)
@@ -111,14 +116,14 @@ def calibration(results: Results) -> Plot | None:
     """Predicted probabilities against how often they came true."""
     if not results.levels or not (sheet := results.sheet("calibration")):
         return None
-    axes, entries = new_axes(), {}
+    axes, entries = _axes_for_classes(results), {}
     for (level, part), colour, marker in zip(_by_level(sheet), cycle(CATEGORIES), cycle("os^Dv")):
         x, y = part["predicted"], part["observed"]
         entries[short(level)] = axes.plot(x, y, color=colour, marker=marker, clip_on=False)[0]
     axes.plot([0, 1], [0, 1], **GUIDE)
     axes.set(xlabel="Predicted probability", ylabel="Observed share", xlim=(0, 1), ylim=(0, 1))
-    if 1 < len(entries) <= len(CATEGORIES):
-        legend_above(axes, entries, 3)
+    if len(entries) > 1:
+        legend_above(axes, entries, 3 if max(map(len, entries)) < 12 else 2)
     caption = words.sentences(
         f"For {results.levels[1] if len(results.levels) == 2 else 'each class'}, in tenths of the",
         "predictions. Probabilities that can be taken at face value lie on the diagonal; a",
@@ -186,6 +191,12 @@ def _errors(results: Results, sheet: Sheet) -> Plot:
     caption = f"Half of the scans were predicted to within {words.number(np.median(errors))}."
     data = sheet.data("participant_id", "session_id", "absolute_error")
     return Plot("people", "Error for each person", caption, axes, data)
+
+
+def _axes_for_classes(results: Results) -> Axes:
+    """Leave room for a key to many classes."""
+    n = len(results.levels)
+    return new_axes() if n <= _MOST_CLASSES_IN_COLUMN else new_axes(3.5 + 0.07 * n, PAGE)
 
 
 def _by_level(sheet: Sheet) -> list[tuple[str, Sheet]]:

@@ -1,5 +1,7 @@
 """Figures of the cohort's quality. None of them knows anyone's diagnosis."""
 
+from typing import Any
+
 import numpy as np
 
 from bids_myelin.quality.metrics import JUDGED
@@ -31,6 +33,7 @@ def reference(results: Results) -> Plot | None:
     axes = cortex_axes(results.atlas, sheet.text("name"), mean, Scale.covering(mean), "Parcel mean")
     caption = words.sentences(
         "The cohort's median map." if source == "cohort" else f"The map in {source}.",
+        "Colours span its 2nd to 98th percentile.",
         "In a sound T1w/T2w map, motor, somatosensory, visual and auditory cortex are highest. A",
         "fault that everyone shares shows only here.",
     )
@@ -44,7 +47,7 @@ def maps(results: Results) -> Plot | None:
     if not np.isfinite(x + y).any():
         return None
     axes = new_axes(2.4, PAGE)
-    style = {"markeredgewidth": 0, "rasterized": len(x) > MOST_VECTOR_POINTS}
+    style = _points(len(x))
     plain = axes.plot(x[~flagged], y[~flagged], "o", color=BLUE, alpha=0.5, **style)[0]
     marked = axes.plot(x[flagged], y[flagged], "^", color=VERMILION, markersize=5, **style)[0]
     axes.set(xlabel="Similarity to the reference (r)", ylabel="Deviation (SD)", ylim=(0, None))
@@ -62,33 +65,25 @@ def variation(results: Results) -> Plot | None:
     sheet = results.parts[0].sheet("parcel_qa")
     if not sheet or not np.isfinite(cv := sheet["cv"]).any():
         return None
-    axes, place, names = new_axes(2.9, PAGE), np.arange(1, len(sheet) + 1), sheet.text("name")
+    sheet = sheet.lowest(cv, int(np.isfinite(cv).sum()))
+    axes, cv, place = new_axes(2.9, PAGE), sheet["cv"], np.arange(1, len(sheet) + 1)
     out, is_tested = sheet.flags("excluded"), np.isfinite(sheet["statistic"]).any()
-    style = {"markeredgewidth": 0, "rasterized": len(cv) > MOST_VECTOR_POINTS}
+    style = _points(len(cv))
     kept = axes.plot(place[~out], cv[~out], "o", color=BLUE, markersize=3, alpha=0.7, **style)[0]
     marked = axes.plot(place[out], cv[out], "^", color=VERMILION, markersize=5.5, **style)[0]
-    top = 1.08 * np.nanmax(cv) or 1
-    # Names are stacked beside their points, so that close outliers stay legible.
-    taken: list[tuple[float, float]] = []
-    for row in [row for row in np.argsort(-cv) if out[row] and cv[row] > 0][:_MOST_NAMED]:
-        height = cv[row]
-        for x, y in taken:
-            if abs(x - place[row]) < 0.13 * len(cv):
-                height = min(height, y - 0.045 * top)
-        taken.append((place[row], height))
-        side = 1 if place[row] < 0.88 * len(cv) else -1
+    named = np.flatnonzero(out & (cv >= np.median(cv)))[::-1][:_MOST_NAMED]
+    for line, row in enumerate(named):
         axes.annotate(
-            short(names[row]),
+            short(sheet.text("name")[row]),
             (place[row], cv[row]),
-            (place[row] + side * 0.02 * len(cv), height),
-            ha="left" if side > 0 else "right",
+            (1.03, 0.95 - line * min(0.08, 0.9 / len(named))),
+            textcoords="axes fraction",
             va="center",
-            fontsize=6,
-            arrowprops={"arrowstyle": "-", "color": GREY, "lw": 0.4, "relpos": (side < 0, 0.5)},
+            fontsize=6.5,
+            arrowprops={"arrowstyle": "-", "color": GREY, "lw": 0.4, "relpos": (0, 0.5)},
         )
-    axes.set(
-        xlabel=f"{results.unit.capitalize()}, in table order", ylabel="SD / |mean|", ylim=(0, top)
-    )
+    order = f"{results.unit.capitalize()}s, from the least to the most variable"
+    axes.set(xlabel=order, ylabel="SD / |mean|", ylim=(0, None))
     legend_above(axes, {f"Kept ({(~out).sum():,})": kept, f"Excluded ({out.sum():,})": marked})
     is_in_fold = is_tested and results.summary["kind"] != "qa" and not results.is_protocol
     caption = words.sentences(
@@ -122,7 +117,7 @@ def metrics(results: Results) -> Plot | None:
         part = scans.take(scans.text("modality") == modality)
         worse = np.array([part[f"{name}_iqrs"] * each.worse for name, each in JUDGED.items()])
         rows = np.arange(len(JUDGED))[:, None] + rng.uniform(-0.28, 0.28, worse.shape)
-        style = {"markersize": 3.2, "mew": 0, "rasterized": worse.size > MOST_VECTOR_POINTS}
+        style = _points(worse.size) | {"markersize": 3.6}
         for label, (low, high, colour, marker) in kinds.items():
             own = (worse > low) & (worse <= high)
             x = worse[own].clip(-_METRIC_REACH / 2, _METRIC_REACH)
@@ -163,4 +158,8 @@ def batches(results: Results) -> Plot | None:
         "can pass for a group difference unless --site removes it.",
         len(whole) > len(sheet) and f"These are the {len(sheet)} largest of {len(whole)}.",
     )
-    return Plot("qa_batches", "Sites and scanners", caption, axes, whole.data())
+    return Plot("qa_batches", "Overall level of the values", caption, axes, whole.data())
+
+
+def _points(n: int) -> dict[str, Any]:
+    return {"markeredgewidth": 0, "rasterized": n > MOST_VECTOR_POINTS}

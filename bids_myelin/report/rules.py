@@ -134,12 +134,14 @@ def _multiplicity(results: Results) -> Check:
 
 def _confounds(results: Results) -> Check:
     background, settings = series(results.background), results.settings
+    if not background and results.is_applied:
+        return Check(NOT_DONE, "", "The model takes no confound or site into account.")
     if not background:
         return Check(NOT_DONE, "", "No confound or site was named. Give --confounds or --site.")
     no_baseline = f"No model of {background} alone was fitted for comparison."
     if results.is_applied:
         return Check(PARTLY, f"The model's own handling of {background} was applied.", no_baseline)
-    related = f"The target and the predictions were related to {background}."
+    related = f"Ties of {background} to the target and the predictions are given."
     if not results.sheet("baselines"):
         return Check(PARTLY, related, f"Nothing was removed. {no_baseline}")
     has_site = results.summary["n_sites"] > 1 and settings["harmonize"] != "none"

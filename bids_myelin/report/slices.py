@@ -117,7 +117,7 @@ def _read_mesh(path: Path) -> Surface:
 
 
 def _sample(path: Path, grids: list[np.ndarray], cortex: np.ndarray) -> list[Image.Image]:
-    """Read a volume at world coordinates, with the cortex a middle grey in either contrast."""
+    """Read a volume at world coordinates, with the cortex mid-grey or lighter."""
     from scipy.ndimage import map_coordinates  # slow to import, and not every visit has volumes
 
     with reading(path, "NIfTI"):
@@ -129,8 +129,9 @@ def _sample(path: Path, grids: list[np.ndarray], cortex: np.ndarray) -> list[Ima
         voxels = np.moveaxis(apply_affine(to_voxels, world), -1, 0)
         return np.nan_to_num(map_coordinates(volume, voxels, np.float32, order=1))
 
-    white = 2 * np.median(at(cortex[::20])) or 1
-    return [Image.fromarray((at(g) / white * 255).clip(0, 255).astype(np.uint8)) for g in grids]
+    slices = [at(grid) for grid in grids]
+    white = min(2 * np.median(at(cortex[::20])), np.quantile(slices[0], 0.995)) or 1
+    return [Image.fromarray((each / white * 255).clip(0, 255).astype(np.uint8)) for each in slices]
 
 
 def _cross_section(surface: Surface, axis: int, place: float) -> np.ndarray:

@@ -59,7 +59,7 @@ def signed(value: float | None) -> str:
 
 def percent(value: float | None) -> str:
     """Give a share as a percentage with one decimal."""
-    return f"{value:.1%}".replace(".0%", "%") if is_known(value) else ABSENT
+    return f"{value:.1%}" if is_known(value) else ABSENT
 
 
 def score(name: str, value: float | None) -> str:

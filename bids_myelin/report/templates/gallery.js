@@ -107,7 +107,8 @@ function decisionCell(visit, body) {
 
 function findings(visit) {
   const cell = element("td", { colSpan: layers.length + numberFields.length });
-  if (visit.flags) cell.append(element("b", {}, "Flagged: "), visit.flags, ". ");
+  const label = visit.look_first ? element("b", {}, "Look first: ") : "Flagged: ";
+  if (visit.flags) cell.append(label, visit.flags, ". ");
   else if (visit.deviant_parcels) cell.append(`Furthest out: ${visit.deviant_parcels}. `);
   if (visit.scan_verdict === "fail") cell.append(element("b", {}, "Fails scan QA."));
   return element("tr", { className: "findings" }, cell);
@@ -139,6 +140,7 @@ function chosen() {
   const text = byId("search").value.trim().toLowerCase();
   const test = {
     all: () => true,
+    look_first: (visit) => visit.look_first,
     flagged: (visit) => visit.flags,
     excluded: (visit) => visit.excluded,
   }[byId("filter").value];

@@ -1,0 +1,86 @@
+"""The part of the methods text that covers the data and their checks."""
+
+from pathlib import PurePath
+
+from bids_myelin.report import words
+from bids_myelin.report.references import Citations
+from bids_myelin.report.results import Results
+from bids_myelin.report.words import count, sentences, series
+
+_VISITS = {
+    "first": "Each person's first visit was used.",
+    "last": "Each person's last visit was used.",
+    "change": "The features were each person's change between visits.",
+}
+
+
+def describe_data(results: Results, cite: Citations) -> str:
+    """Say what the features are, and how they were made."""
+    features, settings = results.summary["features"], results.settings
+    kind, atlas = features["map_kind"], features["atlas"]
+    start = f"Data were analysed with bids-myelin {results.summary['versions']['bids-myelin']}."
+    regions = count(features["n"], results.unit)
+    if atlas:
+        regions += f" of the {atlas} atlas" + (
+            f" {cite('glasser2016')}" if atlas == "Glasser" else ""
+        )
+    if not kind:
+        source = f"The input, {PurePath(settings['features']).name}, was a table of {regions}."
+    else:
+        versions = [each for each in features.get("engine_versions", ()) if each != "unknown"]
+        engine = "bids-myelin's built-in engine"
+        if kind["engine"] == "hcp":
+            engine = f"the HCP pipelines {series(versions)}".strip() + f" {cite('glasser2013')}"
+        source = sentences(
+            f"Maps of the cortical T1w/T2w ratio {cite('glasser2011')} were made with {engine}.",
+            f"The {words.MAPS[kind['map']]} was averaged in {regions}, weighted by vertex area on",
+            f"the {kind['weights']} surface.",
+            kind.get("relative") and "Values were divided by each person's cortical median.",
+        )
+    return sentences(start, source, _VISITS.get(settings["visits"]))
+
+
+def describe_quality(results: Results, cite: Citations) -> str:
+    """Say how scans and maps were checked, and who was excluded."""
+    summary = results.summary
+    lost = {step["step"]: step["n_left_out"] for step in summary["flow"]}
+    scan_qa, visits = summary["qa"]["scan_qa"], results.needed("qa/visits")
+    scans = ""
+    if scan_qa:
+        is_matched = {reference["kind"] == "matched" for reference in scan_qa["references"]}
+        peers = {True: "a reference matched on acquisition", False: "the cohort"}
+        may_exclude = True in is_matched and results.settings["scan_exclusion"]
+        scans = sentences(
+            f"Image quality metrics from MRIQC {cite('esteban2017')} were compared with",
+            ", or else ".join(peers[each] for each in sorted(is_matched, reverse=True)) + ".",
+            f"Scans worse than the median by {scan_qa['flag_iqrs']:g} interquartile ranges were",
+            f"flagged, and those worse than a matched reference by {scan_qa['exclude_iqrs']:g} "
+            f"were excluded ({count(lost.get('scan_qa', 0), 'visit')})."
+            if may_exclude
+            else "flagged; none was excluded automatically.",
+        )
+    is_cohort = summary["qa"]["map_qa"]["reference"] == "cohort"
+    n_flagged = int((visits.text("map_flags") != "").sum())
+    return sentences(
+        scans,
+        any(map(words.is_known, visits["deviation"]))
+        and f"Each visit's {results.unit} values were compared automatically with "
+        f"{'the cohort median' if is_cohort else 'a reference map'}, which flagged "
+        f"{n_flagged:,} of {len(visits):,} for review.",
+        "user" in lost and f"The investigators excluded {count(lost['user'], 'visit')}.",
+        results.settings["select"]
+        and f"Only people with {series(results.settings['select'])} were analysed.",
+    )
+
+
+def describe_parcel_qa(results: Results, cite: Citations, where: str) -> str:
+    """Say `where` outlying parcels were sought, if they were."""
+    sheet = results.needed("parcel_qa")
+    if not any(map(words.is_known, sheet["statistic"])):
+        return ""
+    on_log = "the log of " * (results.settings["parcel_qa"] == "rosner-log")
+    n = sum("outlying" in reason for reason in sheet.text("reason"))
+    return (
+        f"{where}, Rosner's test {cite('rosner1975')} on {on_log}the coefficient of variation "
+        f"was used to exclude outlying {results.unit}s ({n or 'none'} in the whole sample)."
+    )

@@ -1,0 +1,76 @@
+"""The rasteriser and the colours."""
+
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+from matplotlib import colormaps
+
+from bids_myelin.report import cortex
+from bids_myelin.report.colours import N_STEPS, Scale
+from bids_myelin.report.gallery import _stripes
+from bids_myelin.surface.atlas import glasser
+from bids_myelin.surface.mesh import HEMISPHERES
+from bids_myelin.surface.template import template_surface
+
+WIDTH = 200
+
+
+def parcels_in_views():
+    labels = cortex.views(WIDTH).spread(glasser().labels, -1)
+    return dict(zip(cortex.VIEWS, np.split(labels, 4, axis=1), strict=True))
+
+
+def place(view, name):
+    rows, columns = np.nonzero(view == glasser().names.index(name))
+    return (columns.mean(), rows.mean()) if len(rows) > 20 else None
+
+
+def test_each_view_shows_its_own_side_the_right_way_round():
+    faces_left = {"Left lateral", "Right medial"}
+    for title, view in parcels_in_views().items():
+        side, is_lateral = title[0], "lateral" in title
+        assert {glasser().names[label][0] for label in np.unique(view[view >= 0])} == {side}
+        assert (place(view, f"{side}_PGi_ROI") is not None) == is_lateral
+        assert (place(view, f"{side}_7m_ROI") is not None) != is_lateral
+        front, back, low = ("46", "PGi", "TE2a") if is_lateral else ("9m", "7m", "PHA1")
+        front, back, low = (place(view, f"{side}_{area}_ROI") for area in (front, back, low))
+        assert (front[0] < back[0]) == (title in faces_left)
+        assert low[1] > back[1]
+
+
+def test_each_pixel_shows_a_vertex_that_lies_there():
+    coordinates = np.vstack(
+        [template_surface("inflated", side).coordinates for side in HEMISPHERES]
+    )
+    for view in np.split(cortex.views(WIDTH).vertex, 4, axis=1):
+        is_cortex = view != cortex.BACKGROUND
+        shown = coordinates[view[is_cortex]]
+        for pixels, axis in zip(np.nonzero(is_cortex), (2, 1), strict=True):
+            line = np.polynomial.Polynomial.fit(pixels, shown[:, axis], 1)
+            assert np.abs(line(pixels) - shown[:, axis]).max() < 2.5
+        is_enclosed = is_cortex[2:, 1:-1] & is_cortex[:-2, 1:-1]
+        is_enclosed &= is_cortex[1:-1, 2:] & is_cortex[1:-1, :-2]
+        assert is_cortex[1:-1, 1:-1][is_enclosed].all()
+
+
+def test_the_ramp_is_viridis():
+    expected = colormaps["viridis"](np.linspace(0, 1, N_STEPS))[:, :3] * 255
+    assert np.abs(Scale(0, 1).palette[:N_STEPS] - expected).mean() < 2
+
+
+@given(st.lists(st.floats(-1e6, 1e6, width=32) | st.just(np.nan), min_size=1))
+def test_colours_keep_order_and_mark_only_missing_values(values):
+    values = np.sort(values)
+    for scale in (Scale.covering(values), Scale.about_zero(values)):
+        codes = scale.codes(values).astype(int)
+        assert (np.diff(codes) >= 0).all()
+        assert ((codes == N_STEPS) == np.isnan(values)).all()
+
+
+@given(st.integers(401, 3000), st.integers(0, 400), st.sampled_from([-9.0, 9.0]))
+def test_merged_stripes_keep_a_lone_fault(n_features, where, fault):
+    z = np.random.default_rng(0).uniform(-1, 1, (2, n_features))
+    z[0, where] = fault
+    names, merged = _stripes([str(number) for number in range(n_features)], z)
+    first, last = names[merged[0].tolist().index(fault)].split(" to ")
+    assert int(first) <= where <= int(last)
