@@ -3,7 +3,7 @@
     python benchmarks/parcellation.py [--people 10 86]
 
 Both run as commands on one core, and are charged their CPU time, start-up included. Ours also
-writes the dense maps and sidecars. Visit reports, which Workbench does not draw, are timed apart.
+writes the dense maps and sidecars. It is timed with and without the visits' reports.
 """
 
 import argparse
@@ -44,7 +44,7 @@ def workbench(person: Path, dscalar: Path, atlas: Path) -> tuple[float, np.ndarr
         return seconds, nib.Nifti2Header.from_fileobj(file, check=False).data_from_fileobj(file)
 
 
-def compare(folder: Path, n_people: int, maps: tuple[str, ...], with_reports: bool) -> str:
+def compare(folder: Path, n_people: int, maps: tuple[str, ...]) -> str:
     study = simulate_study(folder, n_per_group=n_people // 2, maps=maps)
     atlas = folder / "glasser.dlabel.nii"
     write_atlas(atlas, glasser())
@@ -62,24 +62,20 @@ def compare(folder: Path, n_people: int, maps: tuple[str, ...], with_reports: bo
             seconds, expected = workbench(person, find_map_files(person)[name], atlas)
             their_seconds += seconds
             gap = max(gap, np.abs(means - expected.ravel()).max())
-    reports = f"{ours(folder / 'reported'):.1f}" if with_reports else "-"
-    return (
-        f"| {n_people} | {len(maps)} | {their_seconds:.1f} | {our_seconds:.1f} "
-        f"| {their_seconds / our_seconds:.1f} | {gap:.0e} | {reports} |"
-    )
+    timings = [f"{t:.1f} ({their_seconds / t:.1f}x)" for t in (our_seconds, ours(folder / "pages"))]
+    return f"| {n_people} | {len(maps)} | {their_seconds:.1f} | {' | '.join(timings)} | {gap:.0e} |"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--people", type=int, nargs="+", default=[10, 86])
-    parser.add_argument("--reports", action="store_true", help="also time a run with reports")
     args = parser.parse_args()
-    print("| People | Maps | wb_command, s | Ours, s | Ratio | Largest gap | With reports, s |")
-    print("|---|---|---|---|---|---|---|")
+    print("| People | Maps | wb_command, s | `--no-reports`, s | With reports, s | Largest gap |")
+    print("|---|---|---|---|---|---|")
     for n_people in args.people:
         for maps in (MAPS[-1:], MAPS):
             with TemporaryDirectory() as folder:
-                print(compare(Path(folder), n_people, maps, args.reports), flush=True)
+                print(compare(Path(folder), n_people, maps), flush=True)
 
 
 if __name__ == "__main__":

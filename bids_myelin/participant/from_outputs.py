@@ -16,11 +16,12 @@ from bids_myelin.dataset.scan_filter import ScanFilter, read_scan_filter
 from bids_myelin.dataset.scans import find_scans
 from bids_myelin.dataset.store import prepare_output
 from bids_myelin.dataset.visit import Visit, list_visits
-from bids_myelin.errors import AppError, DataError, MissingInputError, NothingMatchedError
+from bids_myelin.errors import AppError, DataError, MissingInputError
 from bids_myelin.participant.finish import finish_visit
 from bids_myelin.participant.hcp.folders import find_hcp_folders
 from bids_myelin.participant.hcp.outputs import ENGINE, find_map_files, read_outputs
 from bids_myelin.participant.outcome import Outcome, attempt, raise_for_failures
+from bids_myelin.participant.selection import require_labels_matched
 from bids_myelin.participant.settings import ParticipantSettings
 from bids_myelin.settings import RunSettings
 from bids_myelin.surface.atlas import Atlas
@@ -54,13 +55,7 @@ def run_from_outputs(run: RunSettings, settings: ParticipantSettings, atlas: Atl
 
 
 def _check_selection(study: Path, found: dict[Visit, list[Path]], run: RunSettings) -> None:
-    subjects = {visit.subject for visit in found}
-    absent = [f"sub-{label}" for label in run.participant_labels if label not in subjects]
-    if absent or (run.session_labels and not found):
-        raise NothingMatchedError(
-            f"{study} has no HCP outputs for {', '.join(absent) or 'anyone'}"
-            f"{' in the chosen sessions' * bool(run.session_labels)}. Check the labels."
-        )
+    require_labels_matched(found, run, f"{study} has no HCP outputs")
     if not found:
         raise MissingInputError(
             f"{study} has no HCP outputs. Give the study folder, which holds "

@@ -8,9 +8,10 @@ from bids_myelin.dataset.scan_choice import NoPairError, ScanPair, choose_pair
 from bids_myelin.dataset.scan_filter import ScanFilter
 from bids_myelin.dataset.scans import Scan, find_scans
 from bids_myelin.dataset.visit import Visit, list_visits
-from bids_myelin.errors import AppError, InvalidBidsError, NothingMatchedError
+from bids_myelin.errors import AppError, InvalidBidsError
 from bids_myelin.participant.images import check_anatomical
 from bids_myelin.participant.outcome import Outcome, attempt
+from bids_myelin.participant.selection import require_labels_matched
 from bids_myelin.settings import RunSettings
 from bids_myelin.surface.reading import require_content
 
@@ -49,13 +50,7 @@ class VisitPlan:
 def plan_visits(run: RunSettings, scan_filter: ScanFilter) -> list[VisitPlan]:
     """Choose and check the T1w and T2w images of every chosen visit."""
     visits = list_visits(run.bids_dir, run.participant_labels, run.session_labels)
-    subjects = {visit.subject for visit in visits}
-    absent = [f"sub-{label}" for label in run.participant_labels if label not in subjects]
-    if absent or (run.session_labels and not visits):
-        raise NothingMatchedError(
-            f"{run.bids_dir} has no folder for {', '.join(absent) or 'anyone'}"
-            f"{' in the chosen sessions' * bool(run.session_labels)}. Check the labels."
-        )
+    require_labels_matched(visits, run, f"{run.bids_dir} has no folder")
     if not visits:
         raise InvalidBidsError(
             f"{run.bids_dir} has no sub-* folders. Give a raw BIDS dataset, or existing outputs "

@@ -1,7 +1,7 @@
 """CIFTI-2 dense scalars and labels on the fs_LR 32k mesh."""
 
 from collections.abc import Mapping
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -13,7 +13,7 @@ from nibabel.nifti2 import Nifti2Header, Nifti2Image
 from bids_myelin.atomic import atomic_file
 from bids_myelin.errors import DataError
 from bids_myelin.surface.gifti import require_mesh
-from bids_myelin.surface.mesh import N_DENSE, N_VERTICES, split_hemispheres
+from bids_myelin.surface.mesh import N_DENSE, N_VERTICES
 from bids_myelin.surface.reading import reading
 from bids_myelin.surface.template import cortex_mask
 
@@ -91,19 +91,34 @@ def _dscalar_header(names: tuple[str, ...]) -> bytes:
 
 
 def _header(maps: cifti2.ScalarAxis | cifti2.LabelAxis, intent: str) -> bytes:
-    # nibabel's BrainModelAxis checks every vertex in Python, at a fifth of a second per file.
-    cortex = cifti2.Cifti2MatrixIndicesMap([1], "CIFTI_INDEX_TYPE_BRAIN_MODELS")
-    n_rows = 0
-    for mask, structure in zip(split_hemispheres(cortex_mask()), _FIRST_VERTEX, strict=True):
-        vertices = cifti2.Cifti2VertexIndices(np.flatnonzero(mask).tolist())
-        model = (n_rows, len(vertices), "CIFTI_MODEL_TYPE_SURFACE", structure, N_VERTICES)
-        cortex.append(cifti2.Cifti2BrainModel(*model, vertex_indices=vertices))
-        n_rows += len(vertices)
-    matrix = cifti2.Cifti2Matrix()
-    matrix.extend([maps.to_mapping(0), cortex])
-    zeros = np.zeros((1, 1, 1, 1, len(maps), n_rows), dtype=np.float32)
+    xml = ElementTree.Element("CIFTI", Version="2")
+    matrix = ElementTree.SubElement(xml, "Matrix")
+    matrix.extend([ElementTree.fromstring(maps.to_mapping(0).to_xml()), _cortex_models()])
+    zeros = np.zeros((1, 1, 1, 1, len(maps), cortex_mask().sum()), dtype=np.float32)
     image = Nifti2Image(zeros, None)
     image.header.set_intent(intent, name=intent)
-    xml = cifti2.Cifti2Header(matrix).to_xml()
-    image.header.extensions.append(Nifti1Extension(_CIFTI_EXTENSION, xml))
+    image.header.extensions.append(Nifti1Extension(_CIFTI_EXTENSION, ElementTree.tostring(xml)))
     return image.to_bytes()[: -zeros.nbytes]
+
+
+@cache
+def _cortex_models() -> ElementTree.Element:
+    # nibabel checks every vertex in Python, which takes longer than parcellating five people.
+    rows = ElementTree.Element(
+        "MatrixIndicesMap",
+        AppliesToMatrixDimension="1",
+        IndicesMapToDataType="CIFTI_INDEX_TYPE_BRAIN_MODELS",
+    )
+    for structure, first_vertex in _FIRST_VERTEX.items():
+        vertices = np.flatnonzero(cortex_mask()[first_vertex : first_vertex + N_VERTICES])
+        model = ElementTree.SubElement(
+            rows,
+            "BrainModel",
+            IndexOffset=str(cortex_mask()[:first_vertex].sum()),
+            IndexCount=str(len(vertices)),
+            ModelType="CIFTI_MODEL_TYPE_SURFACE",
+            BrainStructure=structure,
+            SurfaceNumberOfVertices=str(N_VERTICES),
+        )
+        ElementTree.SubElement(model, "VertexIndices").text = " ".join(map(str, vertices.tolist()))
+    return rows

@@ -25,11 +25,14 @@ def vertex_areas(surface: Surface) -> np.ndarray:
     >>> vertex_areas(Surface(np.array([[0, 0, 0], [3, 0, 0], [0, 2, 0]]), np.array([[0, 1, 2]])))
     array([1., 1., 1.])
     """
-    axes = np.ascontiguousarray(surface.coordinates.T, dtype=float)
+    points = surface.coordinates
     corners = np.ascontiguousarray(surface.triangles.T, dtype=np.intp)
-    a, b, c = (axes.take(corner, axis=1) for corner in corners)
-    thirds = np.linalg.norm(np.cross(b - a, c - a, axis=0), axis=0) / 6
-    return np.bincount(corners.ravel(), np.tile(thirds, 3), minlength=axes.shape[1])
+    a, b, c = (points.take(corner, axis=0) for corner in corners)
+    normals = np.cross(b - a, c - a)
+    thirds = np.sqrt(np.einsum("ij,ij->i", normals, normals), dtype=float) / 6
+    return np.sum(
+        [np.bincount(corner, thirds, minlength=len(points)) for corner in corners], axis=0
+    )
 
 
 def split_hemispheres(dense: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

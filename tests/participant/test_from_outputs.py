@@ -90,7 +90,8 @@ def test_output_is_described_and_passes_the_validator(run, app, hcp, tmp_path):
         ("sub-7/ses-a", Visit("7", "a")),
         ("sub-7_ses-a", Visit("7", "a")),
         ("7_ses-a", Visit("7", "a")),
-        ("7/a", Visit("7", "a")),
+        ("7/V1", Visit("7", "V1")),
+        ("7/7_V2", Visit("7", "V2")),
         ("sub-7/sub-7_ses-a", Visit("7", "a")),
         ("sub-7/ses-a/files", Visit("7", "a")),
         ("7/hcp/7", Visit("7")),
@@ -105,6 +106,15 @@ def test_folder_layouts(run, app, hcp, folder, visit):
     assert run("--participant-label", visit.participant_id, "--dry-run") == 0
     assert app.stdout == f"{visit.name}: raw, smoothed, bc, smoothedbc from {hcp / folder}\n"
     assert not app.out.exists()
+
+
+def test_a_folder_too_high_does_not_turn_people_into_sessions(app, hcp):
+    assert app("--dry-run", "--derivatives", f"hcp={hcp}") == 0
+    (hcp / "study").mkdir()
+    (hcp / "sub-001").rename(hcp / "study/100307")
+    (hcp / "sub-002").rename(hcp / "study/sub-002_ses-a")
+    assert app("--derivatives", f"hcp={hcp}") == 66
+    assert app.log.count("unclear which visit it holds") == 2
 
 
 def truncate(path, share):

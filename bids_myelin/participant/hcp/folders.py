@@ -1,5 +1,6 @@
 """Finding each visit's folder among existing HCP outputs."""
 
+import logging
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -7,6 +8,8 @@ from pathlib import Path
 
 from bids_myelin.dataset.visit import Visit
 from bids_myelin.settings import RunSettings
+
+log = logging.getLogger(__name__)
 
 _MARK = "MNINonLinear"
 _MOST_LEVELS = 3
@@ -23,14 +26,19 @@ def find_hcp_folders(study: Path, run: RunSettings) -> dict[Visit, list[Path]]:
     """
     found: dict[Visit, list[Path]] = defaultdict(list)
     for top in [study] if (study / _MARK).is_dir() else _subfolders(study):
-        person = _visit_of([top.name], run.bids_dir)
+        person = _person_of(top.name, run.bids_dir)
         if not person.is_among(run.participant_labels, ()):
             continue
         folders = list(_marked_folders(top, _MOST_LEVELS))
         for folder in folders:
-            found[_visit_of(list(folder.relative_to(top.parent).parts), run.bids_dir)].append(
-                folder
-            )
+            if visit := _visit_of(person, folder.relative_to(top.parent).parts, run.bids_dir):
+                found[visit].append(folder)
+            else:
+                log.warning(
+                    "%s is left out: it is unclear which visit it holds. Name sessions' folders "
+                    "ses-<label>, or give the folder directly above the people's.",
+                    folder,
+                )
         if not folders and (top.name.startswith("sub-") or (top / "T1w").is_dir()):
             found.setdefault(person, [])
     chosen = (visit for visit in sorted(found) if visit.is_among((), run.session_labels))
@@ -49,20 +57,26 @@ def _marked_folders(folder: Path, levels: int) -> Iterator[Path]:
             yield from _marked_folders(subfolder, levels - 1)
 
 
-def _visit_of(levels: list[str], bids_dir: Path) -> Visit:
-    """Read labels from folders such as sub-01/ses-1, 01_ses-1, 01/1 or sub-01/ses-1/files."""
-    subject = _SESSION.split(levels[0])[0].removeprefix("sub-")
-    sessions = [match[1] for level in levels if (match := _SESSION.search(level))]
-    sessions += [
-        level.removeprefix("sub-").removeprefix(f"{subject}_")
-        for level in levels[1:]
-        if level.removeprefix("sub-") not in (subject, *_WRAPPERS)
-    ]
-    # 01_V1 is a person and a session only if the dataset says so.
+def _person_of(name: str, bids_dir: Path) -> Visit:
+    """Read a top folder's name: sub-01, 01 or 01_ses-a, or 01_a if the dataset has that visit."""
+    subject, *session = _SESSION.split(name.removeprefix("sub-"))
     head, _, tail = subject.partition("_")
-    if tail and not sessions and (bids_dir / Visit(head, _label(tail)).folder).is_dir():
+    if tail and not session and (bids_dir / Visit(head, _label(tail)).folder).is_dir():
         return Visit(head, _label(tail))
-    return Visit(_label(subject), _label(sessions[0]) if sessions else "")
+    return Visit(_label(subject), _label(session[0]) if session else "")
+
+
+def _visit_of(person: Visit, levels: tuple[str, ...], bids_dir: Path) -> Visit | None:
+    """Read the session from the folders below a person's, unless they could be other people's."""
+    top, *below = (level.removeprefix("sub-") for level in levels)
+    names = [name for name in below if name not in (top, person.subject, *_WRAPPERS)]
+    if not names:
+        return person
+    before, *session = _SESSION.split(names[0])
+    if session:
+        return Visit(person.subject, _label(session[0])) if before in ("", top) else None
+    visit = Visit(person.subject, _label(before.removeprefix(f"{top}_")))
+    return visit if before.startswith(f"{top}_") or (bids_dir / visit.folder).is_dir() else None
 
 
 def _label(text: str) -> str:
