@@ -43,19 +43,23 @@ def _tune_svm(training: Training, n_predictors: int) -> Model:
     Z, y, weights = training[:3]
     mean, sd = (0.5, 0.5) if training.n_classes else (y.mean(), y.std())
     target = (y - mean) / sd
-    costs = np.array(SVM_COSTS) / n_predictors
-    held_out = np.empty((len(costs), len(y)))
-    for train, test in PredefinedSplit(training.folds).split():
-        for row, cost in enumerate(costs):
+    splits, tried = list(PredefinedSplit(training.folds).split()), []
+    for cost in np.array(SVM_COSTS) / n_predictors:
+        margins = np.empty(len(y))
+        for train, test in splits:
             fit = _svm(Z[train], target[train], weights[train], cost, training.n_classes)
-            held_out[row, test] = fit.output(Z[test])
-    slack = 1 - target * held_out if training.n_classes else np.abs(target - held_out) - SVR_TUBE
-    best = (np.maximum(slack, 0) ** 2 @ weights).argmin()
-    fit = _svm(Z, target, weights, costs[best], training.n_classes)
+            margins[test] = fit.output(Z[test])
+        slack = 1 - target * margins if training.n_classes else np.abs(target - margins) - SVR_TUBE
+        tried.append((np.maximum(slack, 0) ** 2 @ weights, cost, margins))
+        # Once a looser penalty overfits, still looser ones do too.
+        if len(tried) > 1 and tried[-1][0] > tried[-2][0]:
+            break
+    _, cost, margins = min(tried, key=lambda each: each[0])
+    fit = _svm(Z, target, weights, cost, training.n_classes)
     slope, offset = sd, mean
     if training.n_classes:
         # Held-out margins say what a margin is worth as evidence.
-        coef, intercept = shrunk_lda(held_out[best][:, None], y, 2, weights)
+        coef, intercept = shrunk_lda(margins[:, None], y, 2, weights)
         slope, offset = (coef[0, 1], intercept[1]) if coef[0, 1] > 0 else (0.0, 0.0)
     return fit._replace(coef=slope * fit.coef, intercept=slope * fit.intercept + offset)
 

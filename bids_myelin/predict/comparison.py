@@ -6,9 +6,7 @@ import numpy as np
 
 from bids_myelin.predict.arm import Arm
 from bids_myelin.predict.crossval import CURVE_STEPS
-from bids_myelin.predict.performance import (
-    score_row,
-)
+from bids_myelin.predict.performance import score_row
 from bids_myelin.predict.predictions import Predictions
 from bids_myelin.predict.result import Result
 from bids_myelin.predict.scores import Scored, percentile_interval
@@ -46,9 +44,8 @@ def context_tables(arm: Arm, arrays: Mapping[str, Arrays], scored: Scored) -> di
     """Give the baselines and the learning curve."""
     tables, scorer = {}, arm.scorer
     if arm.baselines:
-        models = {kind: score_arm(arm, arrays[kind]) for kind in arm.baselines} | {
-            "analysis": scored
-        }
+        models = {kind: score_arm(arm, arrays[kind]) for kind in arm.baselines}
+        models["analysis"] = scored
         tables["baselines"] = from_rows(
             {"model": kind}
             | score_row(scorer, each)

@@ -12,17 +12,14 @@ def features_table(arm: Arm, observed: Arrays) -> Table:
     """Average each variable's use over the models of all folds."""
     names, n_models = np.array(arm.sample.layout.names), len(observed["number"])
     n_linear = np.array(n_models - is_opaque(observed).sum())
+    is_parcel = np.arange(len(names)) < arm.sample.layout.n_parcels
     table = {
         "name": names,
-        "kind": np.where(
-            np.arange(len(names)) < arm.sample.layout.n_parcels, "parcel", "covariate"
-        ),
+        "kind": np.where(is_parcel, "parcel", "covariate"),
         "selection_frequency": ratio(observed["sum_selected"], n_linear),
     }
-    several = len(arm.target.levels) > 2
-    for column, suffix in enumerate(
-        [f"_{level}" for level in arm.target.levels] if several else [""]
-    ):
+    levels = arm.target.levels
+    for column, suffix in enumerate([f"_{level}" for level in levels] if len(levels) > 2 else [""]):
         weight, sign = observed["sum_weight"][:, column], observed["sum_sign"][:, column]
         table[f"weight{suffix}"] = ratio(weight, n_linear)
         table[f"direction{suffix}"] = ratio(sign, observed["sum_selected"])

@@ -135,7 +135,7 @@ def fit_cpm(training: Training) -> Model:
     Z, y, weights = training[:3]
     shares = weights / weights.sum()
     centred = Z - shares @ Z
-    df = max(shares.sum() ** 2 / (shares @ shares) - 2, 1)
+    df = max(min(weights.sum(), 1 / (shares @ shares)) - 2, 1)
     t = stdtrit(df, 1 - CPM_LEVEL / 2)
     least = t / np.sqrt(df + t * t) * np.sqrt(shares @ centred**2)
     is_parcel = np.arange(Z.shape[1]) < training.n_parcels

@@ -46,9 +46,10 @@ def odd_study(rng):
     )
 
 
-def odd_settings(rng):
+def odd_settings(rng, study):
     common = {"permutations": 2, "bootstraps": 20}
-    if rng.random() < 0.15:
+    suits_protocol = len(study.targets[0].levels) == 2 and not (study.confounds or study.sites)
+    if rng.random() < (0.8 if suits_protocol else 0.02):
         return PredictSettings(protocol="baranger2021", **common)
     chosen = {
         name: str(rng.choice(allowed))
@@ -61,7 +62,8 @@ def odd_settings(rng):
 
 def outcome(seed):
     rng = np.random.default_rng(seed)
-    study, settings = odd_study(rng), odd_settings(rng)
+    study = odd_study(rng)
+    settings = odd_settings(rng, study)
     try:
         results = analyze(study, settings)
         results.append(apply_model(results[0].model, study.take(np.arange(1 + seed % 6)), settings))
