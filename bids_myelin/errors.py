@@ -41,3 +41,9 @@ class OutputError(AppError):
     """The output cannot be written, or would replace something that it should not."""
 
     exit_code = 73
+
+
+class TemporaryError(AppError):
+    """Try again later: another run holds the work, or the MRIQC Web API failed."""
+
+    exit_code = 75

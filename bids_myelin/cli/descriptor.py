@@ -8,10 +8,7 @@ from bids_myelin import __version__, errors
 from bids_myelin.cli.arguments import absolute_path
 
 _WRITTEN_PATHS = ("output_dir", "work_dir")
-_OTHER_EXIT_CODES = {
-    74: "A file cannot be read or written.",
-    75: "Try again later: another run holds the work, or the MRIQC Web API failed.",
-}
+_OTHER_EXIT_CODES = {74: "A file cannot be read or written."}
 
 
 class _PrintDescriptor(argparse.Action):

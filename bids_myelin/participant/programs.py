@@ -10,16 +10,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
-from bids_myelin.errors import AppError
+from bids_myelin.errors import AppError, TemporaryError
 
 _SIGNAL_OFFSET = 128  # a shell reports a child's fatal signal as 128 plus its number
 _PROBE_TIMEOUT_S = 120
-
-
-class BusyError(AppError):
-    """Another run is doing this work; trying again later will do."""
-
-    exit_code = 75
 
 
 @contextmanager
@@ -30,7 +24,7 @@ def locked(path: Path, *, wait: bool = False) -> Iterator[IO[str]]:
         try:
             fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
         except BlockingIOError:
-            raise BusyError(
+            raise TemporaryError(
                 f"Another run, or a program that it left running, holds {path}. Let it end."
             ) from None
         except OSError as error:

@@ -12,7 +12,7 @@ import pandas as pd
 import requests
 
 from bids_myelin.atomic import write_json
-from bids_myelin.errors import AppError
+from bids_myelin.errors import TemporaryError
 from bids_myelin.quality import mriqc
 from bids_myelin.quality.protocol import TOLERANCES, Protocol
 
@@ -24,12 +24,6 @@ MAX_PAGES = 400
 PAGE_SIZE = 1000
 TIMEOUT_SECONDS = 60.0
 PAUSES_SECONDS: tuple[float, ...] = (1, 4, 15)
-
-
-class ServiceError(AppError):
-    """The Web API cannot be reached, or gives no usable answer."""
-
-    exit_code = 75
 
 
 def fetch_reference(url: str, protocol: Protocol, cache_dir: Path) -> pd.DataFrame:
@@ -98,7 +92,7 @@ def _get_page(
             cause = "the answer is not a page of records"
         except (requests.RequestException, ValueError) as error:
             cause = type(error).__name__
-    raise ServiceError(
+    raise TemporaryError(
         f"{endpoint} did not give page {query['page']} ({cause}). Check the address and try "
         "again. For a machine without internet, run the group level once where there is some: "
         "the scans are saved in the output folder."

@@ -4,7 +4,7 @@ import pytest
 
 from bids_myelin.cli.parser import build_parser
 from bids_myelin.cli.quality import quality_settings
-from bids_myelin.errors import UsageError
+from bids_myelin.errors import TemporaryError, UsageError
 from bids_myelin.quality import webapi
 from bids_myelin.quality.mriqc import from_records, read_reference
 from bids_myelin.quality.protocol import Protocol
@@ -34,7 +34,7 @@ def test_passing_faults_are_retried(service, tmp_path):
 @pytest.mark.parametrize(("status", "n_requests"), [(500, 5), (404, 2)])
 def test_a_lasting_fault_stops_the_run_and_saves_nothing(service, tmp_path, status, n_requests):
     service.records, service.faults = records(60), dict.fromkeys(range(2, 9), status)
-    with pytest.raises(webapi.ServiceError, match=rf"page 2 \(HTTP {status}"):
+    with pytest.raises(TemporaryError, match=rf"page 2 \(HTTP {status}"):
         webapi.fetch_reference(service.url, PROTOCOL, tmp_path)
     assert (len(service.requests), list(tmp_path.iterdir())) == (n_requests, [])
 
