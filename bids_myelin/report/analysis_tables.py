@@ -3,6 +3,7 @@
 import numpy as np
 
 from bids_myelin.report import words
+from bids_myelin.report.feature_plots import MOST_CLASSES
 from bids_myelin.report.listing import Column, Listing, tabulate
 from bids_myelin.report.results import Results, Sheet
 from bids_myelin.report.words import decimal, number, percent, signed
@@ -99,6 +100,8 @@ def features(results: Results) -> Listing | None:
         not results.is_protocol
         and f"The tests are of each {results.unit}'s own tie to the target, not of its use by the "
         "model.",
+        len(results.levels) > MOST_CLASSES
+        and f"Only the first {MOST_CLASSES} classes' patterns are drawn above.",
         _cut(sheet, whole, "features.tsv"),
     )
     is_retained = ["yes" if mark else "no" for mark in sheet.flags("retained")]

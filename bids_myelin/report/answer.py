@@ -36,6 +36,8 @@ def answer(results: Results) -> Answer:
         "Where": _where(results),
         "Limits": _limits(results),
     }
+    if summary["scores"][results.main] is None:
+        points |= {"How sure": "", "Against what": ""}
     return Answer(*verdict(results), {name: text for name, text in points.items() if text})
 
 
@@ -119,8 +121,9 @@ def _how_well(results: Results) -> str:
         f"{whom}, {words.SCORES[overall].lower()} was {quote(overall)}"
         + (f" and AUC {quote('auc')}." if scores["auc"] is not None else "."),
         len(levels) == 2
-        and f"Sensitivity ({levels[1]} rightly called) was {shares['sensitivity']}, and "
-        f"specificity ({levels[0]} rightly called) {shares['specificity']}.",
+        and words.ABSENT not in shares.values()
+        and f"For detecting “{levels[1]}”, sensitivity was {shares['sensitivity']} and specificity "
+        f"{shares['specificity']}.",
     )
 
 
@@ -144,6 +147,7 @@ def _how_sure(results: Results) -> str:
         f"{n_as_good:,}" if n_as_good else "None",
         f"of {count(n, 'shuffle')} of the labels did at least as",
         f"well: p = {number(p)}{', the least that so many can give' * (not n_as_good)}.",
+        "null" in summary and f"Shuffles scored {summary['null']['mean']:z.2f} on average.",
         "n_compared" in summary
         and f"Corrected for the {summary['n_compared']} results of this run, "
         f"p = {number(summary['p_corrected'])}.",
@@ -155,7 +159,7 @@ def _how_sure(results: Results) -> str:
 
 def _on_whom(results: Results) -> str:
     summary, n = results.summary, results.summary["n_people"]
-    sizes = series(f"{size:,} {level}" for level, size in summary["class_sizes"].items())
+    sizes = words.tally(summary["class_sizes"])
     n_start = summary["flow"][0]["n_people"]
     return sentences(
         people(n)
@@ -175,7 +179,7 @@ def _against_what(results: Results) -> str:
         commonest = max(sizes, key=sizes.__getitem__)
         chance = (
             f"Guessing gives AUC 0.50 and balanced accuracy {words.percent(1 / len(levels))}; "
-            f"always saying {commonest} gives accuracy "
+            f"always answering “{commonest}” gives accuracy "
             f"{words.percent(sizes[commonest] / sum(sizes.values()))}."
         )
     else:

@@ -79,8 +79,11 @@ def describe_parcel_qa(results: Results, cite: Citations, where: str) -> str:
     if not any(map(words.is_known, sheet["statistic"])):
         return ""
     on_log = "the log of " * (results.settings["parcel_qa"] == "rosner-log")
-    n = sum("outlying" in reason for reason in sheet.text("reason"))
+    n = sum(reason.startswith("outlying") for reason in sheet.text("reason"))
+    is_blind = results.is_protocol or results.summary["kind"] == "qa"
+    unless = ", unless the target explained their variation" * (not is_blind)
     return (
         f"{where}, Rosner's test {cite('rosner1975')} on {on_log}the coefficient of variation "
-        f"was used to exclude outlying {results.unit}s ({n or 'none'} in the whole sample)."
+        f"was used to exclude outlying {results.unit}s ({n or 'none'} in the whole sample)"
+        f"{unless}."
     )

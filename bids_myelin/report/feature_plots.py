@@ -9,6 +9,7 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import ListedColormap, Normalize
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
+from matplotlib.ticker import MaxNLocator
 
 from bids_myelin.report import cortex, words
 from bids_myelin.report.colours import (
@@ -27,7 +28,7 @@ from bids_myelin.surface.atlas import Atlas
 _VIEW_PIXELS = 540  # four of them fill a page at 300 dots an inch
 _OVER_BARS: dict[str, Any] = GUIDE | {"zorder": 3, "color": INK}
 _N_RANKED = 25
-_MOST_CLASSES = 6
+MOST_CLASSES = 6
 _PATTERN = (
     "A pattern (Haufe et al. 2014) is a variable's correlation with the model's output, averaged "
     "over the models."
@@ -39,7 +40,7 @@ def plotters(results: Results) -> list[Plotter]:
     summary = results.summary
     if "models" not in summary or summary["models"]["share_empty"] == 1:
         return []
-    classes = results.levels[:_MOST_CLASSES] if len(results.levels) > 2 else [""]
+    classes = results.levels[:MOST_CLASSES] if len(results.levels) > 2 else [""]
     rankings: list[Plotter] = [selection, *(partial(patterns, level=each) for each in classes)]
     if not summary["features"]["atlas"]:
         return rankings
@@ -167,7 +168,7 @@ def cortex_axes(
         Normalize(scale.low, scale.high), ListedColormap(scale.palette[:N_STEPS] / 255)
     )
     bar = figure.add_axes((0.36, 0.42 / height, 0.28, 0.07 / height))
-    figure.colorbar(colours, bar, orientation="horizontal", label=label)
+    figure.colorbar(colours, bar, orientation="horizontal", label=label, ticks=MaxNLocator(4))
     return axes
 
 
@@ -209,7 +210,7 @@ def _of_class(results: Results, level: str) -> tuple[str, str, str]:
 
 def _higher_means(results: Results, level: str = "") -> str:
     if results.levels:
-        return f"higher values in {level or results.levels[1]}"
+        return f"higher values in “{level or results.levels[1]}”"
     return f"higher values with higher {results.summary['target']}"
 
 

@@ -58,7 +58,7 @@ def outer_folds(results: Results) -> str:
 
 def _sample(results: Results) -> str:
     summary = results.summary
-    sizes = series(f"{size:,} {level}" for level, size in summary["class_sizes"].items())
+    sizes = words.tally(summary["class_sizes"])
     return f"{summary['target']} in {words.people(summary['n_people'])}" + f" ({sizes})" * bool(
         sizes
     )
@@ -200,9 +200,10 @@ def _intervals(results: Results) -> str:
     if not words.interval(results.main, summary["intervals"].get(results.main)):
         return ""
     whom = "families" if summary["n_families"] < summary["n_people"] else "people"
+    widened = ", and are widened because folds share training data" * (not results.is_applied)
     return (
-        f"95% intervals come from {results.settings['bootstraps']:,} bootstrap resamples of "
-        f"{whom}, with the fitted models held fixed."
+        f"Approximate 95% intervals come from {results.settings['bootstraps']:,} bootstrap "
+        f"resamples of {whom}, without refitting{widened}."
     )
 
 

@@ -67,7 +67,9 @@ def roc(results: Results) -> Plot | None:
     if len(entries) > 1:
         legend_above(axes, entries, 3 if max(map(len, entries)) < 12 else 2)
     caption = words.sentences(
-        f"For {results.levels[1]}." if len(results.levels) == 2 else "Each class against the rest.",
+        f"For “{results.levels[1]}”."
+        if len(results.levels) == 2
+        else "Each class against the rest.",
         "The dashed diagonal is chance.",
         not results.is_applied
         and results.settings["cv"] != "loo"
@@ -125,7 +127,8 @@ def calibration(results: Results) -> Plot | None:
     if len(entries) > 1:
         legend_above(axes, entries, 3 if max(map(len, entries)) < 12 else 2)
     caption = words.sentences(
-        f"For {results.levels[1] if len(results.levels) == 2 else 'each class'}, in tenths of the",
+        f"For “{results.levels[1]}”," if len(results.levels) == 2 else "For each class,",
+        "in tenths of the",
         "predictions. Probabilities that can be taken at face value lie on the diagonal; a",
         "flatter curve means that the model is too sure.",
     )

@@ -90,9 +90,10 @@ def variation(results: Results) -> Plot | None:
         f"Each {results.unit}'s variation between the visits that remain after exclusions.",
         "Outliers are by Rosner's test." if is_tested else "Rosner's test was not run.",
         is_in_fold
-        and "The analysis repeats it inside each training set, which may exclude others.",
+        and "The analysis spares those whose variation its target explains, and repeats the test "
+        "inside each training set, which may exclude others.",
     )
-    data = sheet.data("name", "mean", "sd", "cv", "excluded", "reason")
+    data = sheet.data("name", "mean", "sd", "cv", "excluded")
     return Plot("qa_variation", "Coefficient of variation", caption, axes, data)
 
 

@@ -1,7 +1,7 @@
 """Numbers, scores and lists as a reader expects to see them."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 LEVEL = 0.05
 ABSENT = "n/a"
@@ -88,6 +88,11 @@ def series(items: Iterable[str]) -> str:
     """Join all items with commas and a last "and"."""
     *others, last = list(items) or [""]
     return f"{', '.join(others)} and {last}" if others else last
+
+
+def tally(counts: Mapping[str, int]) -> str:
+    """Give the size of each class, in a form that also suits classes named 0 and 1."""
+    return ", ".join(f"{level}: {n:,}" for level, n in counts.items())
 
 
 def sentences(*parts: object) -> str:

@@ -38,7 +38,7 @@ def test_the_answer_and_figures_repeat_the_written_numbers(one_sided):
     folder = one_sided / "group/main"
     summary, answer = summary_of(folder), text_of(folder / "report.html", "answer")
     assert f"better than chance (AUC {summary['scores']['auc']:.2f}, p = 0.05)" in answer
-    assert "32 people (16 control and 16 patient)" in answer
+    assert "32 people (control: 16, patient: 16)" in answer
     assert "cannot show broad differences" in answer
     drawn = read_table(folder / "figures/null.tsv", header_has=["auc"]).numbers("auc")
     null = read_table(folder / "null_scores.tsv", header_has=["score"]).numbers("score")
@@ -172,3 +172,11 @@ def test_the_headline_never_overclaims(tmp_path, r2, p, n_permutations, tone, wo
     found = verdict(Results(tmp_path, tmp_path, summary))
     assert found[0] == tone
     assert words in found[1]
+
+
+def test_one_known_person_gets_no_claim(study):
+    fitted = study.run(*DIAGNOSIS, "--permutations", 0, "--no-reports", *QUICK)
+    apply = ("--apply-model", fitted / "model.json", "--participant-label", "01")
+    answer = text_of(study.run(*apply, name="one") / "report.html", "answer")
+    assert answer.startswith("Too few people or classes")
+    assert not re.search("n/a|chance", answer)

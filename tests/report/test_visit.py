@@ -153,3 +153,12 @@ def test_visit_pages_import_no_slow_library():
     slow = "{'matplotlib', 'pandas', 'scipy.ndimage', 'numba'}"
     check = f"import sys, bids_myelin.report.participant; assert not {slow} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", check], check=True)
+
+
+def test_a_sidecar_can_name_its_own_anatomy(hcp, tmp_path):
+    add_anatomy(hcp("sub-1"))
+    surfaces = [str(p.relative_to(tmp_path)) for p in tmp_path.rglob("*.midthickness.*")]
+    named = {"T1w": "hcp/sub-1/T1w/T1w_acpc_dc_restore.nii.gz", "T2w": "gone.nii.gz"}
+    drawn = draw_slices(find_anatomy(tmp_path, {"Anatomy": named | {"midthickness": surfaces}}))
+    assert (drawn["contrasts"], list(drawn["colours"])) == (["T1w"], ["midthickness"])
+    assert find_anatomy(tmp_path, {"Anatomy": named}) is None
