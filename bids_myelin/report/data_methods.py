@@ -33,8 +33,8 @@ def describe_data(results: Results, cite: Citations) -> str:
             engine = f"the HCP pipelines {series(versions)}".strip() + f" {cite('glasser2013')}"
         source = sentences(
             f"Maps of the cortical T1w/T2w ratio {cite('glasser2011')} were made with {engine}.",
-            f"The {words.MAPS[kind['map']]} was averaged in {regions}, weighted by vertex area on",
-            f"the {kind['weights']} surface.",
+            f"The {words.MAPS[kind['map']]} was averaged in {regions}, weighted by vertex area",
+            f"({kind['weights']}).",
             kind.get("relative") and "Values were divided by each person's cortical median.",
         )
     return sentences(start, source, _VISITS.get(settings["visits"]))
