@@ -1,6 +1,7 @@
 """Cells into numbers, as people and spreadsheets of any country write them."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 
 import numpy as np
@@ -18,6 +19,7 @@ _NEAR_NUMBER = re.compile(
 _MISSING_CODES = np.array([99, 777, 888, 999, 7777, 8888, 9999, 99999, 999999], dtype=float)
 # A code counts as one only this many times further from zero than any other value.
 _CODE_DISTANCE = 3
+_FEWEST_AMOUNTS = 3
 
 
 def is_number(text: str) -> bool:
@@ -26,9 +28,14 @@ def is_number(text: str) -> bool:
 
 
 def looks_numeric(cells: Iterable[str]) -> bool:
-    """Tell whether at least half of the filled cells were meant as numbers."""
-    votes = [is_number(cell) or bool(_NEAR_NUMBER.fullmatch(cell)) for cell in cells if cell]
-    return 2 * sum(votes) >= len(votes)
+    """Tell whether half of the filled cells, or of their different values, are meant as numbers.
+
+    The second finds a score that says ``not tested`` for most people.
+    """
+    counts = Counter(filter(None, cells))
+    amounts = [n for cell, n in counts.items() if is_number(cell) or _NEAR_NUMBER.fullmatch(cell)]
+    are_varied = len(amounts) >= max(_FEWEST_AMOUNTS, len(counts) / 2)
+    return are_varied or 2 * sum(amounts) >= counts.total()
 
 
 def plain_numbers(cells: NDArray, marks: frozenset[str]) -> NDArray[np.float64] | None:

@@ -65,14 +65,17 @@ class Phenotypes:
         path = bids_dir / "participants.tsv"
         self.participants = read_table(path) if path.exists() or path.is_symlink() else None
         people = [Source("participants", (self.participants,))] if self.participants else []
-        sessions = _sessions(bids_dir, visits)
-        main = sessions + people if any(v.session for v in visits) else people + sessions
+        has_sessions = any(visit.session for visit in visits)
+        # Were a broken sessions table passed over, participants.tsv would answer in its place.
+        sessions = _sessions(bids_dir, visits, are_needed=has_sessions)
+        main = sessions + people if has_sessions else people + sessions
         self._instruments = [
             Source(table.path.stem, (table,))
             for table in _readable(sorted((bids_dir / "phenotype").glob("[!.]*.tsv")))
         ]
         self._sources = main + self._instruments
         self._chosen: dict[str, Source] = {}
+        self._merged: set[str] = set()
 
     @property
     def columns(self) -> list[str]:
@@ -84,32 +87,46 @@ class Phenotypes:
 
     def has(self, column: str) -> bool:
         """Tell whether some table has this column."""
-        return any(source.find(column) for source in self._sources)
+        return bool(self._holders(column))
+
+    def identity(self, column: str) -> tuple[Source, str]:
+        """Give what all ways of naming one column have in common: its source and its own name."""
+        source = self._source(column)
+        return source, source.find(column) or source.find(column.partition(":")[2]) or column
 
     def source(self, column: str) -> str:
         """Name the file that a column is read from."""
         source = self._source(column)
         return "the sessions tables" if source.owners else str(source.tables[0].path)
 
-    def levels(self, column: str, visits: Sequence[Visit]) -> list[str]:
-        """Give a column as categories, with ``""`` where a visit has no value."""
+    def levels(self, column: str, visits: Sequence[Visit], *, are_ids: bool = True) -> list[str]:
+        """Give a column as categories, with ``""`` where a visit has no value.
+
+        A code such as -9999 is no category. Nor is 999, unless the categories `are_ids`.
+        """
         cells = self._text(column, visits)
-        if all(is_number(cell) for cell in cells if cell):
-            # A code such as -9999 is no category. High numbers may be IDs, so they stay.
-            values = np.array([[float(c.replace(",", ".")) if c[:1] == "-" else 0] for c in cells])
-            blank_missing_codes(values.reshape(-1, 1), [column], self.source(column))
-            cells = ["" if np.isnan(v) else c for c, v in zip(cells, values.flat, strict=True)]
-        return unify_levels(cells)
+        values = np.array([float(c.replace(",", ".")) if is_number(c) else np.nan for c in cells])
+        values[(values > 0) & are_ids] = np.nan
+        is_code = ~np.isnan(values)
+        blank_missing_codes(values[:, None], [column], self.source(column))
+        is_code &= np.isnan(values)
+        cells = ["" if code else cell for cell, code in zip(cells, is_code, strict=True)]
+        levels = unify_levels(cells)
+        merged = {f"{a} as {b}" for a, b in zip(cells, levels, strict=True) if a != b}
+        if merged and column not in self._merged:
+            self._merged.add(column)
+            log.warning("%s has several spellings. Reading %s.", column, listing(sorted(merged)))
+        return levels
 
     def declared_levels(self, column: str) -> set[str]:
         """Give the `level_key` of each level that the table's JSON sidecar lists for a column."""
-        source = self._source(column)
+        source, name = self.identity(column)
         folder = self._bids_dir if source.owners else source.tables[0].path.parent
         try:
             sidecar = read_json(folder / f"{source.name}.json")
         except MissingInputError:
             return set()
-        entry = sidecar.get(source.find(column) or column.partition(":")[2])
+        entry = sidecar.get(name)
         levels = entry.get("Levels") if isinstance(entry, dict) else None
         return set(map(level_key, levels)) if isinstance(levels, dict) else set()
 
@@ -139,8 +156,7 @@ class Phenotypes:
         self, column: str, visits: Sequence[Visit]
     ) -> Iterable[tuple[Table, str, list[int], list[int]]]:
         """Yield each table that holds the column, with the visits that it serves and their rows."""
-        source = self._source(column)
-        name = column if source.find(column) else column.partition(":")[2]
+        source, name = self.identity(column)
         served: dict[Table, list[tuple[int, int]]] = defaultdict(list)
         for place, visit in enumerate(visits):
             if found := _row_of(visit, source, name):
@@ -154,13 +170,16 @@ class Phenotypes:
             self._chosen[column] = self._choose_source(column)
         return self._chosen[column]
 
-    def _choose_source(self, column: str) -> Source:
+    def _holders(self, column: str) -> list[Source]:
         stem, _, name = column.partition(":")
-        holders = (
+        return (
             [source for source in self._sources if column in source.columns]
             or [source for source in self._sources if source.find(column)]
             or [source for source in self._sources if source.name == stem and source.find(name)]
         )
+
+    def _choose_source(self, column: str) -> Source:
+        holders = self._holders(column)
         if not holders:
             raise DataError(self._unknown(column))
         rivals = [source.name for source in holders if source in self._instruments]
@@ -199,8 +218,9 @@ def _row_of(visit: Visit, source: Source, column: str) -> tuple[Table, int] | No
     return held[0] if held else None
 
 
-def _sessions(bids_dir: Path, visits: Sequence[Visit]) -> list[Source]:
-    sources = [Source("sessions", (t,)) for t in _readable(bids_dir.glob("sessions.tsv"))]
+def _sessions(bids_dir: Path, visits: Sequence[Visit], *, are_needed: bool) -> list[Source]:
+    shared = _readable(bids_dir.glob("sessions.tsv"), are_needed=are_needed)
+    sources = [Source("sessions", (table,)) for table in shared]
     people = {label_key(visit.subject) for visit in visits}
     paths = [
         path
@@ -208,17 +228,22 @@ def _sessions(bids_dir: Path, visits: Sequence[Visit]) -> list[Source]:
         if label_key(folder.name) in people
         and (path := folder / f"{folder.name}_sessions.tsv").exists()
     ]
-    if tables := tuple(_readable(paths, SESSION_COLUMNS)):
+    if tables := tuple(_readable(paths, SESSION_COLUMNS, are_needed=are_needed)):
         sources.append(Source("sessions", tables, tuple(t.path.parent.name for t in tables)))
     return sources
 
 
 def _readable(
-    paths: Iterable[Path], header_has: Sequence[str] = PARTICIPANT_COLUMNS
+    paths: Iterable[Path],
+    header_has: Sequence[str] = PARTICIPANT_COLUMNS,
+    *,
+    are_needed: bool = False,
 ) -> Iterable[Table]:
     """Read side tables, of which a broken one should not stop an analysis that needs none."""
     for path in paths:
         try:
             yield read_table(path, header_has=header_has)
         except AppError as error:
+            if are_needed:
+                raise
             log.warning("%s Until then, that table is not used.", error)

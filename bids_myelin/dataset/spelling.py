@@ -9,7 +9,7 @@ from functools import lru_cache
 
 _PREFIX = re.compile(r"^(sub|ses)[-_]", re.IGNORECASE)
 _POINT_ZERO = re.compile(r"^(\d+)[.,]0+$")
-_WHOLE_NUMBER = re.compile(r"0*(\d+?)([.,]0+)?")
+_WHOLE_NUMBER = re.compile(r"(-?)0*(\d+?)([.,]0+)?")
 _SHORT_FORMS = {"male": "m", "female": "f"}
 
 
@@ -91,4 +91,4 @@ def _fold(text: str) -> str:
 
 def _without_padding_zeros(text: str) -> str:
     number = _WHOLE_NUMBER.fullmatch(text)
-    return number[1] if number else text
+    return number[1] + number[2] if number else text

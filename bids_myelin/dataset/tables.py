@@ -7,6 +7,7 @@ which nobody uses can hold anything.
 import csv
 import logging
 import math
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -38,6 +39,8 @@ PARTICIPANT_COLUMNS = (
 SESSION_COLUMNS = ("session_id", "sessionid")
 MISSING = "n/a"
 _SAMPLE_SIZE = 200
+# FreeSurfer and HCP name each visit as a subject, such as sub-01_ses-2.
+_SESSION_SUFFIX = re.compile(r"[_/]ses-", re.IGNORECASE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,7 +116,7 @@ class Table:
     def participants(self) -> list[str]:
         """Give each row's participant label, without ``sub-``; compare them by `label_key`."""
         column = self.find(*PARTICIPANT_COLUMNS) or PARTICIPANT_COLUMNS[0]
-        labels = [bare_label(cell) for cell in self.text(column)]
+        labels = [_split_id(cell)[0] for cell in self.text(column)]
         if "" in labels:
             raise DataError(
                 f"{self.path}, line {self.lines[labels.index('')]}: {column} is empty. "
@@ -123,8 +126,10 @@ class Table:
 
     def sessions(self) -> list[str]:
         """Give each row's session label, without ``ses-``, or ``""`` where there is none."""
-        column = self.find(*SESSION_COLUMNS)
-        return [bare_label(cell) for cell in self.text(column)] if column else [""] * len(self)
+        if column := self.find(*SESSION_COLUMNS):
+            return [bare_label(cell) for cell in self.text(column)]
+        column = self.find(*PARTICIPANT_COLUMNS)
+        return [_split_id(cell)[1] for cell in self.text(column)] if column else [""] * len(self)
 
     def rows_by_visit(self, owner: str | None = None) -> dict[tuple[str, str], int]:
         """Map the `label_key` of each participant and session to its row, refusing duplicates.
@@ -159,19 +164,27 @@ class Table:
         return index
 
     def _parse(self, column: str) -> NDArray[np.float64]:
-        cells = self._cells(column)
-        values = numbers.plain_numbers(cells, self.decimal_marks)
+        cells, marks = self._cells(column), self.decimal_marks
+        if len(marks) > 1:
+            # Where a table has both marks, one column says nothing about another.
+            marks = numbers.decimal_marks(cells[None], separator="")
+        values = numbers.plain_numbers(cells, marks)
         if values is not None:
             return values
         values = np.empty(len(cells))
         for row, cell in enumerate(cells.tolist()):
             try:
-                values[row] = numbers.parse_number(cell, self.decimal_marks)
+                values[row] = numbers.parse_number(cell, marks)
             except ValueError as problem:
                 raise DataError(
                     f"{self.path}, line {self.lines[row]}: {column} is {cell[:60]!r}, {problem}."
                 ) from None
         return values
+
+
+def _split_id(cell: str) -> tuple[str, str]:
+    person, *session = _SESSION_SUFFIX.split(cell, maxsplit=1)
+    return bare_label(person), "".join(session)
 
 
 def read_table(path: Path, *, header_has: Sequence[str] = PARTICIPANT_COLUMNS) -> Table:

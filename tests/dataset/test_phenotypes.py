@@ -61,3 +61,16 @@ def test_a_code_is_recognised_in_a_cohort_of_one(bids):
     (bids / "participants.tsv").write_text("participant_id,age\n1,20\n2,999\n3,89+\n")
     visits = [Visit("02")]
     assert np.isnan(Phenotypes(bids, visits).numbers("age", visits)).all()
+
+
+def test_a_code_among_words_is_no_category_and_merged_spellings_are_named(bids, caplog):
+    (bids / "participants.tsv").write_text("participant_id,type\n1,AA\n2,-9999\n3,Aa\n")
+    assert Phenotypes(bids, VISITS).levels("type", VISITS) == ["AA", "AA", "", "AA"]
+    assert "Reading Aa as AA" in caplog.text
+
+
+def test_a_broken_sessions_table_stops_a_study_of_sessions(bids):
+    (bids / "sessions.tsv").write_text("participant_id,session_id,site\n1,1,2\n1,2\n")
+    with pytest.raises(DataError, match=r"sessions\.tsv, line 3"):
+        Phenotypes(bids, VISITS)
+    assert Phenotypes(bids, [Visit("01")]).levels("site", [Visit("01")]) == ["1"]

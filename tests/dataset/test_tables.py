@@ -186,3 +186,20 @@ def test_real_tables_load_whole(shared_data):
         table = read_table(path, header_has=PARTICIPANT_COLUMNS + SESSION_COLUMNS)
         owner = path.parent.name if path.stem.endswith("sessions") else None
         assert len(table.rows_by_visit(owner)) == len(path.read_bytes().splitlines()) - 1
+
+
+def test_an_id_that_names_a_visit_is_split(table_of):
+    table = table_of("subject\tx\nsub-01_ses-1\t1\nsub-01_ses-2\t2\nsub-02/ses-01\t3\n")
+    assert list(table.rows_by_visit()) == [("1", "1"), ("1", "2"), ("2", "1")]
+
+
+def test_commas_in_another_column_do_not_make_thousands_a_fraction(table_of):
+    table = table_of("ID\tdrugs\tbmi\tpay\tx\n1\t1,2\t22.5\t1,250\t1.250\n2\t3\t20\t980\t1\n")
+    with pytest.raises(DataError, match=r"could mean 1\.25 or 1250"):
+        table.numbers("pay")
+    assert table.numbers("x").tolist() == [1.25, 1]
+
+
+def test_a_score_that_most_people_lack_is_still_meant_as_numbers(table_of):
+    assert column_of(table_of, *["not tested"] * 9, 12, 17, 21).is_numeric("x")
+    assert not column_of(table_of, *["left", "right"] * 4, 1).is_numeric("x")
