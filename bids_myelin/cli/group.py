@@ -8,6 +8,7 @@ from typing import Any
 from bids_myelin.cli.arguments import absolute_path, at_least
 from bids_myelin.cli.quality import quality_settings
 from bids_myelin.dataset.names import MAPS
+from bids_myelin.errors import UsageError
 from bids_myelin.group.settings import VISIT_CHOICES, CohortSettings, GroupSettings
 from bids_myelin.predict.settings import CHOICES, PredictSettings
 from bids_myelin.settings import RunSettings
@@ -25,6 +26,8 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace, run_settings: RunSettings) -> None:
     """Run the group level."""
+    if args.dry_run:
+        raise UsageError("--dry-run is for the participant level. Leave it out here.")
     settings = GroupSettings(
         name=args.name,
         cohort=CohortSettings(**_given(args, CohortSettings)),
