@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from bids_myelin.dataset.phenotypes import Phenotypes
-from bids_myelin.dataset.spelling import level_key, listing, name_key
+from bids_myelin.dataset.spelling import level_key, listing
 from bids_myelin.dataset.visit import Visit
 from bids_myelin.errors import DataError, UsageError
 from bids_myelin.group.columns import Column, ColumnReader
@@ -17,12 +17,15 @@ from bids_myelin.group.features import Features
 from bids_myelin.group.roster import Roster
 from bids_myelin.group.settings import CohortSettings
 from bids_myelin.group.visits import timelines
+from bids_myelin.predict.linear import linear_test
 from bids_myelin.predict.study import Study, Variable
 from bids_myelin.settings import RunSettings
 
 log = logging.getLogger(__name__)
 
-_COPY_CORRELATION = 0.9999
+_COPY_R2 = 0.9998
+# With fewer spare rows than this, a feature can fit the target by chance.
+_FEWEST_TO_JUDGE = 4
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,15 +96,21 @@ def build_cohort(
     roster: Roster,
     *,
     needs_target: bool = True,
+    target_is_change: bool | None = None,
 ) -> Cohort:
-    """Choose the rows and read their columns, recording in `roster` whoever is left out."""
-    _check_roles(settings)
+    """Choose the rows and read their columns, recording in `roster` whoever is left out.
+
+    A stored model gives `target_is_change`, which otherwise follows from the target's values.
+    """
+    _check_roles(settings, phenotypes)
     reader = ColumnReader(phenotypes, settings)
     for name, wanted in settings.select:
         _select(roster, reader.labels(name, roster.kept), wanted)
     people = timelines(roster.kept, settings.visits, phenotypes, run.session_labels)
     visits, baselines = _choose_visits(roster, people, settings.visits)
-    targets = [_target(reader, name, visits, baselines) for name in settings.target]
+    targets = [
+        _target(reader, name, visits, baselines, target_is_change) for name in settings.target
+    ]
     sites = [_site(reader, settings.site, visits, baselines)] if settings.site else []
     is_kept = np.ones(len(visits), dtype=bool)
     for step, columns in (("no_target", targets if needs_target else []), ("no_site", sites)):
@@ -137,22 +146,20 @@ def refuse_copies_of_target(cohort: Cohort) -> None:
     """Stop if a feature is the target under another name, which would predict it perfectly."""
     for target in cohort.roles["target"]:
         known = target.take(target.is_known)
-        if len(known.levels) > 2:
-            continue
-        y = (known.values == known.levels[0]) if known.levels else known.values
-        y = y - y.mean()
-        X = np.nan_to_num(cohort.values[target.is_known])
-        X -= X.mean(axis=0)
-        limit = _COPY_CORRELATION * np.linalg.norm(X, axis=0) * np.linalg.norm(y)
-        if copies := [cohort.names[i] for i in np.flatnonzero(np.abs(y @ X) > limit + 1e-9)]:
+        terms = known.variable().indicators()
+        terms = terms[:, 1:] if known.levels else terms
+        X, n_rows = cohort.values[target.is_known], len(terms)
+        fit = linear_test(X, terms, np.empty((n_rows, 0)), np.arange(n_rows))
+        is_copy = (fit.partial_r2 > _COPY_R2) & (fit.df_residual >= _FEWEST_TO_JUDGE)
+        if copies := [cohort.names[column] for column in np.flatnonzero(is_copy)]:
             raise DataError(
                 f"The feature {listing(copies)} is a copy of the target {target.name}. Remove "
                 "it, or name the regions with --feature-columns."
             )
 
 
-def _check_roles(settings: CohortSettings) -> None:
-    option_of: dict[str, str] = {}
+def _check_roles(settings: CohortSettings, phenotypes: Phenotypes) -> None:
+    option_of: dict[object, str] = {}
     for option, names in (
         ("--target", settings.target),
         ("--covariates", settings.covariates),
@@ -160,7 +167,7 @@ def _check_roles(settings: CohortSettings) -> None:
         ("--site", (settings.site,) if settings.site else ()),
     ):
         for name in names:
-            if (key := name_key(name)) in option_of:
+            if (key := phenotypes.identity(name)) in option_of:
                 raise UsageError(f"{name} is under {option_of[key]} and {option}. Keep one.")
             option_of[key] = option
 
@@ -196,16 +203,23 @@ def _choose_visits(
     return visits, baselines
 
 
-def _target(reader: ColumnReader, name: str, visits: list[Visit], baselines: list[Visit]) -> Column:
+def _target(
+    reader: ColumnReader,
+    name: str,
+    visits: list[Visit],
+    baselines: list[Visit],
+    is_change: bool | None,
+) -> Column:
     """Read a target; beside the change in myelin, a score that moves is its change too."""
     both = reader.read(name, visits + baselines, is_target=True)
     if not baselines:
         return both
     last, first = (both.take(rows) for rows in np.split(np.arange(2 * len(visits)), 2))
-    if (last.is_known & first.is_known & (last.values != first.values)).any():
-        if not both.is_categorical:
-            log.warning("%s differs between visits, so the target is its change.", name)
-            return Column(name, last.values - first.values)
+    differs = (last.is_known & first.is_known & (last.values != first.values)).any()
+    if is_change or (is_change is None and differs and not both.is_categorical):
+        log.warning("%s can differ between visits, so the target is its change.", name)
+        return Column(name, last.values - first.values, is_change=True)
+    if differs:
         log.warning("%s differs between visits, so the target is its value at the last.", name)
         return last
     return Column(name, np.where(last.is_known, last.values, first.values))

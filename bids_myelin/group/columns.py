@@ -31,6 +31,7 @@ class Column:
 
     name: str
     values: np.ndarray
+    is_change: bool = False
 
     @classmethod
     def of_levels(cls, name: str, levels: Sequence[str]) -> Self:
@@ -76,10 +77,10 @@ class ColumnReader:
 
     def read(self, name: str, visits: Sequence[Visit], *, is_target: bool = False) -> Column:
         """Read numbers, unless the column holds words or codes."""
-        if _is_among(name, self.settings.continuous):
+        if self._is_among(name, self.settings.continuous):
             return Column(name, self.phenotypes.numbers(name, visits))
-        if _is_among(name, self.settings.categorical):
-            return self.labels(name, visits)
+        if self._is_among(name, self.settings.categorical):
+            return Column.of_levels(name, self.phenotypes.levels(name, visits, are_ids=False))
         if not self.phenotypes.is_numeric(name, visits):
             return self._check_not_free_text(self.labels(name, visits))
         values = self.phenotypes.numbers(name, visits)
@@ -100,9 +101,12 @@ class ColumnReader:
         """Read categories, which may be bands such as ``20-25``, or else a measurement."""
         column = self.labels(name, visits)
         is_measure = len(column.levels) > _MOST_SUBGROUPS and any(map(is_number, column.levels))
-        if not is_measure or _is_among(name, self.settings.categorical):
+        if not is_measure or self._is_among(name, self.settings.categorical):
             return column
         return Column(name, self.phenotypes.numbers(name, visits))
+
+    def _is_among(self, name: str, names: Sequence[str]) -> bool:
+        return self.phenotypes.identity(name) in map(self.phenotypes.identity, names)
 
     def _check_not_free_text(self, column: Column) -> Column:
         if len(column.levels) > max(_MOST_SUBGROUPS, column.is_known.sum() / 2):
@@ -149,7 +153,3 @@ def _ordered_levels(target: Column, positive: Sequence[str]) -> list[str]:
     )
     log.info("%s: the positive class is %s, against %s.", target.name, levels[1], levels[0])
     return levels
-
-
-def _is_among(name: str, names: Sequence[str]) -> bool:
-    return name_key(name) in map(name_key, names)

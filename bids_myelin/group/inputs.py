@@ -96,18 +96,25 @@ def read_inputs(run: RunSettings, settings: GroupSettings, quality: QualitySetti
         model = StoredModel.read(settings.apply_model) if settings.apply_model else None
         if model:
             features, phenotypes = load_features(
-                run, settings.cohort, like=model.kind, regions=model.feature_names
+                run, settings.cohort, like=model.kind, regions=model.saved.feature_names
             )
             model.check_features(features)
             chosen = model.cohort_settings(settings.cohort, phenotypes)
         else:
             features, phenotypes = load_features(run, settings.cohort)
             chosen = _with_default_target(settings, features, phenotypes)
-        for column in chosen.columns:
+        for column in (*chosen.columns, *chosen.categorical, *chosen.continuous):
             phenotypes.source(column)
         roster, qa = screen_visits(run, quality, features, phenotypes, chosen.site)
-        is_fitting = bool(chosen.target) and not model
-        cohort = build_cohort(run, chosen, features, phenotypes, roster, needs_target=is_fitting)
+        cohort = build_cohort(
+            run,
+            chosen,
+            features,
+            phenotypes,
+            roster,
+            needs_target=bool(chosen.target) and not model,
+            target_is_change=model.target_is_change if model else None,
+        )
         _note_classes(roster, cohort, phenotypes)
     return Inputs(
         run=run,

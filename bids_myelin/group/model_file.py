@@ -14,45 +14,43 @@ from bids_myelin.errors import DataError, UsageError
 from bids_myelin.group.cohort import Cohort
 from bids_myelin.group.features import Features
 from bids_myelin.group.settings import CohortSettings
+from bids_myelin.predict.saved import SavedModel
 from bids_myelin.predict.study import Study
 
 log = logging.getLogger(__name__)
 
 MODEL_FORMAT = "bids-myelin model"
 MODEL_VERSION = 1
+_GET_AGAIN = "Get the model.json again from its source."
 
 
-def model_document(
-    pipeline: dict[str, Any], features: Features, settings: CohortSettings
-) -> dict[str, Any]:
+def model_document(pipeline: dict[str, Any], features: Features, cohort: Cohort) -> dict[str, Any]:
     """Wrap a fitted pipeline in all that is needed to apply it elsewhere."""
+    targets = {column.name: column for column in cohort.roles["target"]}
     return {
         "format": MODEL_FORMAT,
         "format_version": MODEL_VERSION,
         "bids_myelin_version": __version__,
         "atlas": features.atlas.name if features.atlas else None,
         "map_kind": asdict(features.kind) if features.kind else None,
-        "predicts_from_change": settings.visits == "change",
-        "site_column": settings.site,
+        "predicts_from_change": bool(cohort.baselines),
+        "target_is_change": targets[pipeline["target"]["name"]].is_change,
+        "site_column": next((column.name for column in cohort.roles["site"]), None),
         "pipeline": pipeline,
     }
 
 
 @dataclass(frozen=True, kw_only=True)
 class StoredModel:
-    """A model.json. `levels` maps each of its variables to its categories, or to none."""
+    """A model.json. `saved` is its `pipeline`, read and checked."""
 
     path: Path
     pipeline: dict[str, Any]
+    saved: SavedModel
     kind: MapKind | None
     predicts_from_change: bool
-    feature_names: tuple[str, ...]
-    target: str
-    covariates: tuple[str, ...]
-    confounds: tuple[str, ...]
-    levels: dict[str, list[str]]
+    target_is_change: bool
     site_column: str | None
-    sites: list[str]
 
     @classmethod
     def read(cls, path: Path) -> Self:
@@ -60,29 +58,32 @@ class StoredModel:
         document = read_json(path)
         if document.get("format") != MODEL_FORMAT:
             raise DataError(f"{path} is not a model. Give the model.json of a group analysis.")
-        try:
-            if document["format_version"] > MODEL_VERSION:
-                raise DataError(
-                    f"{path} has format {document['format_version']}, and this release reads up "
-                    f"to {MODEL_VERSION}. Upgrade bids-myelin."
-                )
-            pipeline = document["pipeline"]
-            variables = [pipeline["target"], *pipeline["covariates"], *pipeline["confounds"]]
-            return cls(
-                path=path,
-                pipeline=pipeline,
-                kind=MapKind(**document["map_kind"]) if document["map_kind"] else None,
-                predicts_from_change=document["predicts_from_change"],
-                feature_names=tuple(pipeline["feature_names"]),
-                target=pipeline["target"]["name"],
-                covariates=tuple(variable["name"] for variable in pipeline["covariates"]),
-                confounds=tuple(variable["name"] for variable in pipeline["confounds"]),
-                levels={variable["name"]: list(variable["levels"]) for variable in variables},
-                site_column=document["site_column"] if pipeline["site"] else None,
-                sites=pipeline["site"]["levels"] if pipeline["site"] else [],
+
+        def field(name: str, kind: Any) -> Any:
+            if name not in document or not isinstance(document[name], kind):
+                raise DataError(f"{path} is damaged: {name} is absent or wrong. {_GET_AGAIN}")
+            return document[name]
+
+        if field("format_version", int) > MODEL_VERSION:
+            raise DataError(
+                f"{path} has format {document['format_version']}, and this release reads up "
+                f"to {MODEL_VERSION}. Upgrade bids-myelin."
             )
-        except (KeyError, TypeError) as error:
-            raise damaged(path, error) from None
+        pipeline, map_kind = field("pipeline", dict), field("map_kind", dict | None)
+        try:
+            saved = SavedModel.from_dict(pipeline)
+            kind = None if map_kind is None else MapKind(**map_kind)
+        except (DataError, TypeError) as error:
+            raise damaged(path, error.__cause__ or error) from None
+        return cls(
+            path=path,
+            pipeline=pipeline,
+            saved=saved,
+            kind=kind,
+            predicts_from_change=field("predicts_from_change", bool),
+            target_is_change=field("target_is_change", bool) and not saved.target.levels,
+            site_column=field("site_column", str) if saved.sites else None,
+        )
 
     def check_features(self, features: Features) -> None:
         """Refuse maps that are unlike those that the model was fitted to."""
@@ -109,20 +110,21 @@ class StoredModel:
         if given.visits and (given.visits == "change") != self.predicts_from_change:
             fitted = "the change between visits" if self.predicts_from_change else "single visits"
             raise UsageError(f"{self.path} predicts from {fitted}. Leave out --visits.")
-        site = given.site or self.site_column
-        needed = [*self.covariates, *self.confounds, *filter(None, [site])]
+        saved, site = self.saved, given.site or self.site_column
+        levels = {each.name: each.levels for each in (*saved.covariates, *saved.confounds)}
+        needed = [*levels, *filter(None, [site])]
         if absent := [name for name in needed if not phenotypes.has(name)]:
             raise DataError(
                 f"No table has {listing(absent)}, which {self.path} needs. Add each as a column "
                 "of participants.tsv, with n/a where a covariate or confound is unknown."
             )
-        target = given.target or ((self.target,) if phenotypes.has(self.target) else ())
-        levels = self.levels | dict.fromkeys(target, self.levels[self.target])
+        target = given.target or tuple(filter(phenotypes.has, [saved.target.name]))
+        levels |= dict.fromkeys(target, saved.target.levels)
         return replace(
             given,
             target=target,
-            covariates=self.covariates,
-            confounds=self.confounds,
+            covariates=tuple(each.name for each in saved.covariates),
+            confounds=tuple(each.name for each in saved.confounds),
             site=site,
             visits=given.visits or ("change" if self.predicts_from_change else "all"),
             categorical=(*given.categorical, *(name for name in levels if levels[name])),
@@ -131,32 +133,31 @@ class StoredModel:
 
     def study(self, cohort: Cohort) -> Study:
         """Spell a new cohort's parcels and levels as the model does."""
-        names = list(cohort.names)
-        found = match_names(self.feature_names, names)
-        for name, index in zip(self.feature_names, found, strict=True):
+        saved, names = self.saved, list(cohort.names)
+        found = match_names(saved.feature_names, names)
+        for name, index in zip(saved.feature_names, found, strict=True):
             if index is not None:
                 names[index] = name
         roles = dict(cohort.roles)
-        for role in ("target", "covariates", "confounds", "site"):
-            roles[role] = [
-                column.spelt_as(self._levels(role, column.name))
-                if column.is_categorical
-                else column
-                for column in roles[role]
-            ]
+        for role, variables in (
+            ("target", [saved.target]),
+            ("covariates", saved.covariates),
+            ("confounds", saved.confounds),
+            ("site", saved.sites),
+        ):
+            if variables:
+                roles[role] = [
+                    column.spelt_as(variable.levels) if column.is_categorical else column
+                    for column, variable in zip(roles[role], variables, strict=False)
+                ]
         targets = tuple(
-            replace(column, name=self.target).variable()
+            replace(column, name=saved.target.name).variable()
             for column in roles["target"]
             if column.is_known.any()
         )
         return replace(cohort, names=tuple(names), roles=roles).study(targets)
 
-    def _levels(self, role: str, name: str) -> list[str]:
-        return (
-            self.sites if role == "site" else self.levels[self.target if role == "target" else name]
-        )
 
-
-def damaged(path: Path, error: Exception) -> DataError:
+def damaged(path: Path, error: BaseException) -> DataError:
     """Make the message for a model whose fields are not what was written."""
-    return DataError(f"{path} is damaged ({error!r}). Get the model.json again from its source.")
+    return DataError(f"{path} is damaged ({error!r}). {_GET_AGAIN}")

@@ -51,7 +51,7 @@ def _write_result(folder: Path, inputs: Inputs, result: Result, shared: dict[str
         if name in _TABLES_ON_CORTEX and inputs.features.atlas:
             _write_maps(folder / f"{name}.dscalar.nii", table, inputs.features.atlas)
     if result.model:
-        document = model_document(result.model, inputs.features, inputs.settings.cohort)
+        document = model_document(result.model, inputs.features, inputs.cohort)
         write_json(folder / "model.json", document)
 
 

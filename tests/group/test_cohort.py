@@ -90,6 +90,11 @@ def test_a_copy_of_the_target_among_the_features_is_refused(study):
     study.parcels["months"] = study.people["age"] * 12.5
     message = study.refusal("--target", "age", "--feature-columns", "*", code=65)
     assert "months is a copy of the target age" in message
+    study.parcels.loc[3, "months"] = np.nan
+    assert "is a copy" in study.refusal("--target", "age", "--feature-columns", "*", code=65)
+    study.people["stage"] = np.resize(["early", "late", "middle"], 40)
+    study.parcels["months"] = np.resize([1, 3, 2], 40)
+    assert "is a copy" in study.refusal("--target", "stage", "--feature-columns", "*", code=65)
 
 
 def test_a_constant_feature_is_named_and_harmless(study):
@@ -144,6 +149,9 @@ def test_a_bad_cell_matters_only_for_those_who_take_part(study):
         ("--positive ill", 64, "--positive ill is no class"),
         ("--target age --positive 1", 64, "Leave it out for a number"),
         ("--covariates Group", 64, "Group is under --target and --covariates"),
+        ("--covariates participants:group", 64, "is under --target and --covariates"),
+        ("--confounds age --categorical agee", 65, "Did you mean 'age'?"),
+        ("--dry-run", 64, "--dry-run is for the participant level"),
         ("--covariates participant_id", 65, "too many for categories"),
         ("--participant-label nobody", 18, "No row of"),
         ("--feature-columns lh_*", 65, "matches no free column"),

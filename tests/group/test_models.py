@@ -72,9 +72,23 @@ def test_a_model_that_cannot_apply_is_refused(study, make_study, model):
         ({"format_version": 2}, "Upgrade bids-myelin"),
         ({"format": "other"}, "is not a model"),
         ({"pipeline": {}}, "is damaged"),
+        ({"site_column": 3}, "is damaged"),
+        ({"predicts_from_change": "false"}, "is damaged"),
     ]:
         model.write_text(json.dumps(document | change))
         assert message in refusal(new, code=65)
+
+
+def test_a_model_reads_its_columns_as_they_were_read_in_training(study):
+    study.people["hand"] = np.resize([-1.0, 1.0, 1.0], 40)
+    study.people["smoker"] = np.resize([0, 0, 1, 1, 999], 40)
+    options = ("--covariates", "hand", "smoker", "--confounds", "participants:sex")
+    fitted = study.run("--target", "participants:age", *options)
+    applied = apply(study, fitted.folder / "model.json", "--permutations", 0, name="applied")
+    pd.testing.assert_frame_equal(
+        applied.table("cohort"), fitted.table("cohort"), check_dtype=False
+    )
+    assert applied.summary["n_scored"] == 40
 
 
 def test_several_targets_and_models_get_a_folder_each(study):

@@ -93,3 +93,19 @@ def test_dates_that_leave_the_order_open_are_named(study, dates):
     assert f"{dates[0]}) does not settle" in with_dates(study, *dates).refusal(
         "--visits", "last", code=64
     )
+
+
+def test_visits_named_in_the_id_column_are_one_person(study):
+    parcels = with_two_visits(study).parcels
+    parcels["participant_id"] += "_" + parcels.pop("session_id")
+    assert study.run("--visits", "all").summary["n_people"] == 40
+
+
+def test_a_model_of_a_score_s_change_is_scored_on_the_change_even_if_there_is_none(study):
+    parcels = with_two_visits(study).parcels
+    parcels["mood"] = [*range(40), *(np.arange(40) + study.people["age"])]
+    model = study.run("--visits", "change", "--target", "mood").folder / "model.json"
+    parcels["mood"] = 17
+    options = ("--apply-model", model, "--participant-label", "001")
+    applied = study.run(*options, name="applied", quick=False)
+    assert applied.table("predictions")["observed"].tolist() == [0]
