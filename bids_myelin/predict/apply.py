@@ -52,7 +52,7 @@ def apply_model(
         "notes": list(_notes(saved, study, sample, settings)),
     }
     named = identify(study, held.row)
-    tables = {"predictions": named | predictions_table(target, held, saved.balance)}
+    tables = {"predictions": named | predictions_table(target, Scorer(sample, saved.balance), held)}
     if target.known.any():
         known, scored_study = target.known, study.take(target.known)
         truth = sample.take(known.nonzero()[0])

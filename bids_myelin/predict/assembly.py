@@ -58,7 +58,7 @@ def build_result(
     tables = {
         "predictions": identify(study, held.row)
         | _fold_numbers(held.fold, folds)
-        | predictions_table(target, held, settings.balance),
+        | predictions_table(target, arm.scorer, held),
         "folds": _folds_table(arm, observed, folds),
         "features": features,
         "parcel_qa": parcel_qa,

@@ -32,7 +32,7 @@ def identify(study: Study, rows: np.ndarray) -> Table:
     return {"participant_id": study.person[rows], **visits}
 
 
-def predictions_table(target: Variable, held: Predictions, balance: str) -> Table:
+def predictions_table(target: Variable, scorer: Scorer, held: Predictions) -> Table:
     """Give what was observed and predicted for each entry."""
     made = ~np.isnan(held.output[:, 0])
     if not target.levels:
@@ -44,7 +44,7 @@ def predictions_table(target: Variable, held: Predictions, balance: str) -> Tabl
         }
     table = {
         "observed": target.labels()[held.row],
-        "predicted": np.where(made, np.array(target.levels)[held.decide(balance)], ""),
+        "predicted": np.where(made, np.array(target.levels)[scorer.decide(held)], ""),
     }
     probability = np.exp(held.log_probability())
     if len(target.levels) == 2:
@@ -63,7 +63,7 @@ def people_table(study: Study, target: Variable, scorer: Scorer, held: Predictio
     """Give each scan's mean prediction, and its accuracy or absolute error."""
     y, n_rows = target.values[held.row], len(study.X)
     if target.levels:
-        entries = {"accuracy": held.decide(scorer.balance) == y}
+        entries = {"accuracy": scorer.decide(held) == y}
         if len(target.levels) == 2:
             entries["probability"] = np.exp(held.log_probability()[:, 1])
     else:
@@ -106,7 +106,7 @@ def performance_tables(
     if not target.levels:
         return tables | {"calibration": _bins(held.output[:, 0], y, weights)}
     levels, n_classes = np.array(target.levels), len(target.levels)
-    cells = y.astype(int) * n_classes + held.decide(scorer.balance)
+    cells = y.astype(int) * n_classes + scorer.decide(held)
     tables["confusion"] = {
         "observed": np.repeat(levels, n_classes),
         "predicted": np.tile(levels, n_classes),

@@ -49,12 +49,14 @@ class Predictions(NamedTuple):
         """Give each class's log probability, for classes as common as they were in training."""
         return log_softmax(self.output + np.log(self.baseline.clip(1e-12)), axis=1)
 
-    def decide(self, balance: str) -> np.ndarray:
-        """Give the class with the most evidence, or under ``none`` the most probable one."""
-        if balance == "none":
-            return self.log_probability().argmax(axis=1)
-        leading = self.output == self.output.max(axis=1, keepdims=True)
-        return np.where(leading, self.baseline, -1).argmax(axis=1)
+    def decide(self, balance: str, usual: int | None = None) -> np.ndarray:
+        """Give the class with the most evidence, or under ``none`` the most probable one.
+
+        Without evidence it is the class `usual`, or else the largest in training.
+        """
+        called = (self.log_probability() if balance == "none" else self.output).argmax(axis=1)
+        fallback = self.baseline.argmax(axis=1) if usual is None else usual
+        return np.where(self.output.any(axis=1), called, fallback)
 
     def ranking(self) -> np.ndarray:
         """Give what rows are ranked by, which is the same for all rows under an empty model.

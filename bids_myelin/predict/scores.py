@@ -46,6 +46,17 @@ class Scorer(NamedTuple):
         """The score that is tested, and that chooses among models."""
         return "auc" if self.sample.layout.n_classes else "r2"
 
+    def decide(self, held: Predictions) -> np.ndarray:
+        """Give the class that each entry is called.
+
+        Empty models call one class in all folds. With nearly equal classes, each training set's
+        largest is whichever was held out least, which would score far below chance.
+        """
+        if not self.n_repeats:
+            return held.decide(self.balance)
+        sizes = np.bincount(self.sample.y.astype(int), self.sample.weights)
+        return held.decide(self.balance, int(sizes.argmax()))
+
     def main_score(self, held: Predictions) -> float:
         base = self.entry_weights(held)
         if self.sample.layout.n_classes:
@@ -114,7 +125,7 @@ class Scorer(NamedTuple):
 
     def _decisions(self, held: Predictions, weights: np.ndarray) -> Scores:
         levels = np.arange(self.sample.layout.n_classes)[:, None]
-        is_true, is_called = self.sample.y[held.row] == levels, held.decide(self.balance) == levels
+        is_true, is_called = self.sample.y[held.row] == levels, self.decide(held) == levels
         true, called, hits = (
             each.astype(float) @ weights for each in (is_true, is_called, is_true & is_called)
         )

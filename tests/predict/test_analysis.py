@@ -92,6 +92,15 @@ def test_a_model_without_variables_scores_exactly_chance(cv):
     assert (scores["r2"], scores["r"]) == (0, None)
 
 
+@pytest.mark.parametrize("balance", ["threshold", "none"])
+@pytest.mark.parametrize("cv", ["kfold", "loo"])
+def test_empty_models_on_equal_classes_are_not_wrong_for_everyone(cv, balance):
+    noise = simple(seed=1, n=30, p=1, effect=0)
+    summary = quick(noise, cv=cv, balance=balance, models=("cpm",)).summary
+    assert summary["models"]["share_empty"] == 1
+    assert summary["scores"]["accuracy"] == summary["scores"]["balanced_accuracy"] == 0.5
+
+
 def test_a_predictive_covariate_does_not_make_noise_parcels_significant(rng):
     study = simple(effect=0)
     marker = Variable.numeric("marker", study.targets[0].values + 0.5 * rng.normal(size=60))
