@@ -4,7 +4,7 @@ import json
 import logging
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +14,7 @@ from filelock import FileLock, Timeout
 
 from bids_myelin.atomic import write_text
 from bids_myelin.dataset.spelling import listing
-from bids_myelin.errors import OutputError
+from bids_myelin.errors import OutputError, UsageError
 from bids_myelin.report.files import is_report_file
 
 log = logging.getLogger(__name__)
@@ -70,6 +70,16 @@ class ResultFolder:
                 f"({listing(changes, 4)}). {fix}"
             )
 
+    def check_spares(self, inputs: Iterable[Path]) -> None:
+        """Refuse inputs that an earlier run wrote here, and that the user may since have edited."""
+        ours = {self.path.resolve() / name for name in self._written()}
+        for path in inputs:
+            if path.resolve() in ours:
+                raise UsageError(
+                    f"The results would replace {path}. Choose another --name for them, or "
+                    "give a copy of that file."
+                )
+
     @contextmanager
     def staged(self) -> Iterator[Path]:
         """Yield an empty folder, which takes this one's place once the block succeeds."""
@@ -94,10 +104,12 @@ class ResultFolder:
             shutil.rmtree(partial, ignore_errors=True)
         shutil.rmtree(previous, ignore_errors=True)
 
-    def _carry_over_users_files(self, partial: Path) -> None:
+    def _written(self) -> list[str]:
         manifest = self.path / _MANIFEST
-        ours = manifest.read_text(encoding="utf-8").splitlines() if manifest.exists() else []
-        others = set(_files(self.path)) - {*ours, _MANIFEST}
+        return manifest.read_text(encoding="utf-8").splitlines() if manifest.exists() else []
+
+    def _carry_over_users_files(self, partial: Path) -> None:
+        others = set(_files(self.path)) - {*self._written(), _MANIFEST}
         for name in sorted(name for name in others if not is_report_file(name)):
             kept = name
             while (partial / kept).exists():

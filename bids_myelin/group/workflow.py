@@ -38,12 +38,8 @@ _HEADLINE_SCORES = ("auc", "balanced_accuracy", "accuracy", "r2", "mae")
 def run_group(run: RunSettings, settings: GroupSettings, quality: QualitySettings) -> None:
     """Run the group level, and write its results to ``OUT/group/<name>``."""
     folder = ResultFolder(run.output_dir / "group" / settings.name)
-    if settings.apply_model and settings.apply_model.resolve().is_relative_to(
-        folder.path.resolve()
-    ):
-        raise UsageError(
-            f"The results would replace {settings.apply_model}. Choose another --name for them."
-        )
+    given = (settings.apply_model, settings.cohort.features, quality.exclude, quality.reference_map)
+    folder.check_spares(filter(None, given))
     # With one BLAS thread, sums are taken in one order on any number of cores.
     with threadpool_limits(1):
         inputs = read_inputs(run, settings, quality)
