@@ -17,15 +17,13 @@ from bids_myelin.group.model_file import StoredModel
 from bids_myelin.group.qa import QaResult
 from bids_myelin.group.roster import Roster
 from bids_myelin.group.screening import screen_visits
-from bids_myelin.group.settings import CohortSettings, GroupSettings
+from bids_myelin.group.settings import DEFAULT_TARGET, CohortSettings, GroupSettings
 from bids_myelin.predict.analysis import Analysis
 from bids_myelin.predict.settings import PredictSettings
 from bids_myelin.quality.settings import QualitySettings
 from bids_myelin.settings import RunSettings
 
 log = logging.getLogger(__name__)
-
-DEFAULT_TARGET = "group"
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,7 +8,7 @@ from bids_myelin.dataset.phenotypes import Phenotypes
 from bids_myelin.dataset.spelling import listing, match_names, name_key
 from bids_myelin.dataset.tables import Table
 from bids_myelin.errors import DataError
-from bids_myelin.group.settings import CohortSettings
+from bids_myelin.group.settings import DEFAULT_TARGET, CohortSettings
 from bids_myelin.surface.atlas import glasser
 
 log = logging.getLogger(__name__)
@@ -29,7 +29,7 @@ def region_columns(
     known: Sequence[str],
 ) -> list[str]:
     """Choose the `known` regions of a model, else ``--feature-columns``, else the likely ones."""
-    named = {name_key(column.rpartition(":")[2]) for column in settings.columns}
+    named = {name_key(column.rpartition(":")[2]) for column in (*settings.columns, DEFAULT_TARGET)}
     unnamed = [column for column in candidates if name_key(column) not in named]
     if known:
         columns = _named_like(candidates, known, table)

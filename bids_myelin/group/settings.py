@@ -7,6 +7,7 @@ from pathlib import Path
 from bids_myelin.errors import UsageError
 from bids_myelin.predict.settings import PredictSettings
 
+DEFAULT_TARGET = "group"
 VISIT_CHOICES = ("first", "last", "all", "change")
 
 MAX_VISITS = 50_000

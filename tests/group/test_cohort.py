@@ -86,6 +86,12 @@ def test_columns_about_people_do_not_become_features(study):
     assert set(chosen.table("features")["name"]) == {"r-0", "r-1", "r-10", "r-11"}
 
 
+def test_the_default_target_may_be_among_the_columns_of_the_features(study):
+    study.parcels["Group"] = (study.people.pop("group") == "case") * 1
+    summary = study.run("--feature-columns", "*").summary
+    assert (summary["target"], summary["features"]["n"]) == ("group", 12)
+
+
 def test_a_copy_of_the_target_among_the_features_is_refused(study):
     study.parcels["months"] = study.people["age"] * 12.5
     message = study.refusal("--target", "age", "--feature-columns", "*", code=65)
