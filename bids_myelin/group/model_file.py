@@ -36,6 +36,7 @@ def model_document(pipeline: dict[str, Any], features: Features, cohort: Cohort)
         "predicts_from_change": bool(cohort.baselines),
         "target_is_change": targets[pipeline["target"]["name"]].is_change,
         "site_column": next((column.name for column in cohort.roles["site"]), None),
+        "family_column": next((column.name for column in cohort.roles["family"]), None),
         "pipeline": pipeline,
     }
 
@@ -51,6 +52,7 @@ class StoredModel:
     predicts_from_change: bool
     target_is_change: bool
     site_column: str | None
+    family_column: str | None
 
     @classmethod
     def read(cls, path: Path) -> Self:
@@ -83,6 +85,7 @@ class StoredModel:
             predicts_from_change=field("predicts_from_change", bool),
             target_is_change=field("target_is_change", bool) and not saved.target.levels,
             site_column=field("site_column", str) if saved.sites else None,
+            family_column=field("family_column", str | None),
         )
 
     def check_features(self, features: Features) -> None:
@@ -120,12 +123,14 @@ class StoredModel:
             )
         target = given.target or tuple(filter(phenotypes.has, [saved.target.name]))
         levels |= dict.fromkeys(target, saved.target.levels)
+        has_families = self.family_column and phenotypes.has(self.family_column)
         return replace(
             given,
             target=target,
             covariates=tuple(each.name for each in saved.covariates),
             confounds=tuple(each.name for each in saved.confounds),
             site=site,
+            family=given.family or (self.family_column if has_families else None),
             visits=given.visits or ("change" if self.predicts_from_change else "all"),
             categorical=(*given.categorical, *(name for name in levels if levels[name])),
             continuous=(*given.continuous, *(name for name in levels if not levels[name])),

@@ -91,6 +91,14 @@ def test_a_model_reads_its_columns_as_they_were_read_in_training(study):
     assert applied.summary["n_scored"] == 40
 
 
+def test_a_new_cohort_s_families_count_if_the_model_s_did(study):
+    study.people["family"] = np.arange(40) // 2
+    model = study.run("--family", "family").folder / "model.json"
+    assert apply(study, model, "--permutations", 0, name="new").summary["n_families"] == 20
+    study.people.pop("family")
+    assert apply(study, model, "--permutations", 0, name="none").summary["n_families"] == 40
+
+
 def test_several_targets_and_models_get_a_folder_each(study):
     study.people = study.people.rename(columns={"age": "age/years"})
     options = ("--model", "net", "ridge", "--compare-models", "--permutations", 9)
