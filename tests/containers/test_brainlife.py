@@ -17,6 +17,11 @@ def task(root, tmp_path, stand_in):
     return run
 
 
+def test_the_scheduler_can_read_its_directives(root):
+    # PBS ignores "# PBS", which is what a formatter makes of them.
+    assert (root / "main").read_text().splitlines()[1].startswith("#PBS -l ")
+
+
 def test_the_sample_runs_both_levels(root, tmp_path, task):
     simulate_study(tmp_path / "task" / "demo-study", n_per_group=12)
     done = task(
