@@ -10,7 +10,7 @@ from bids_myelin.dataset.scan_filter import ScanFilter
 from bids_myelin.dataset.scans import CONTRASTS, Scan
 from bids_myelin.errors import DataError
 
-_NORMALISED = re.compile(r"(?<!un)(?<!no)(?<!non)norm|scic|pure|clear", re.IGNORECASE)
+_NORMALISED = re.compile(r"(?<!un|no|wo)(?<!non|not)(norm|scic|pure|clear)", re.IGNORECASE)
 _FLAIR = re.compile(r"flair|dark.?fl|da-fl", re.IGNORECASE)
 _LEAST_FLAIR_INVERSION_S = 1.0
 

@@ -164,6 +164,14 @@ def test_normalisation_must_match(app):
     assert all("rec-norm" in name for name in rows(app, "T1w") + rows(app, "T2w"))
 
 
+@pytest.mark.parametrize("label", ["noSCIC", "nonPURE", "woCLEAR", "notnorm", "unnorm"])
+def test_a_negated_label_is_not_normalised(app, label):
+    write_scan(app.bids, "sub-01_rec-SCIC_T1w")
+    write_scan(app.bids, f"sub-01_rec-{label}_T2w")
+    assert app("--dry-run") == 65
+    assert "sub-01_rec-SCIC_T1w.nii.gz was intensity-normalised" in app.log
+
+
 def test_flair_is_no_t2w_and_visits_are_not_merged(app):
     write_scan(app.bids, "sub-01_ses-a_T1w")
     write_scan(app.bids, "sub-01_ses-a_T2w", InversionTime=2.5)
