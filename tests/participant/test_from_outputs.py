@@ -117,6 +117,16 @@ def test_a_folder_too_high_does_not_turn_people_into_sessions(app, hcp):
     assert app.log.count("unclear which visit it holds") == 2
 
 
+@pytest.mark.parametrize("folder", ["1_2", "sub-1.2", "sub-7_old", "sub-7 copy", "ses-a", "files"])
+def test_a_folder_s_name_is_not_joined_into_another_person_s(run, app, hcp, folder):
+    for person in ("sub-7", "sub-12"):
+        (app.bids / person).mkdir()
+    (hcp / "sub-001").rename(hcp / folder)
+    assert run("--dry-run") == 0
+    assert [line.partition(":")[0] for line in app.stdout.splitlines()] == ["sub-002"]
+    assert f"{hcp / folder} is left out" in app.log
+
+
 def truncate(path, share):
     path.write_bytes(path.read_bytes()[: int(share * path.stat().st_size)])
 

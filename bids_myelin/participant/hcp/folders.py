@@ -16,6 +16,7 @@ _MOST_LEVELS = 3
 # Levels that the DCAN pipeline and QuNex put between a visit and its HCP folder.
 _WRAPPERS = ("files", "hcp")
 _SESSION = re.compile(r"(?:^|[_.-])ses-([^_]+)")
+_SEPARATOR = "[^A-Za-z0-9+]+"
 
 
 def find_hcp_folders(study: Path, run: RunSettings) -> dict[Visit, list[Path]]:
@@ -27,19 +28,20 @@ def find_hcp_folders(study: Path, run: RunSettings) -> dict[Visit, list[Path]]:
     found: dict[Visit, list[Path]] = defaultdict(list)
     for top in [study] if (study / _MARK).is_dir() else _subfolders(study):
         person = _person_of(top.name, run.bids_dir)
-        if not person.is_among(run.participant_labels, ()):
+        if run.participant_labels and not (person and person.subject in run.participant_labels):
             continue
         folders = list(_marked_folders(top, _MOST_LEVELS))
         for folder in folders:
-            if visit := _visit_of(person, folder.relative_to(top.parent).parts, run.bids_dir):
+            levels = folder.relative_to(top.parent).parts
+            if person and (visit := _visit_of(person, levels, run.bids_dir)):
                 found[visit].append(folder)
             else:
                 log.warning(
-                    "%s is left out: it is unclear which visit it holds. Name sessions' folders "
-                    "ses-<label>, or give the folder directly above the people's.",
+                    "%s is left out: it is unclear which visit it holds. Give the folder directly "
+                    "above the people's, and name those sub-<label> or sub-<label>_ses-<label>.",
                     folder,
                 )
-        if not folders and (top.name.startswith("sub-") or (top / "T1w").is_dir()):
+        if person and not folders and (top.name.startswith("sub-") or (top / "T1w").is_dir()):
             found.setdefault(person, [])
     chosen = (visit for visit in sorted(found) if visit.is_among((), run.session_labels))
     return {visit: found[visit] for visit in chosen}
@@ -57,12 +59,19 @@ def _marked_folders(folder: Path, levels: int) -> Iterator[Path]:
             yield from _marked_folders(subfolder, levels - 1)
 
 
-def _person_of(name: str, bids_dir: Path) -> Visit:
+def _person_of(name: str, bids_dir: Path) -> Visit | None:
     """Read a top folder's name: sub-01, 01 or 01_ses-a, or 01_a if the dataset has that visit."""
     subject, *session = _SESSION.split(name.removeprefix("sub-"))
-    head, _, tail = subject.partition("_")
-    if tail and not session and (bids_dir / Visit(head, _label(tail)).folder).is_dir():
-        return Visit(head, _label(tail))
+    head, *rest = re.split(_SEPARATOR, subject)
+    tail = "".join(rest)
+    if tail and not session and (bids_dir / Visit(head, tail).folder).is_dir():
+        return Visit(head, tail)
+    # Joined up, 1_2 would pass for sub-12, and sub-01_old for a person of their own.
+    joins_numbers = re.search(rf"\d{_SEPARATOR}\d", subject)
+    if joins_numbers or (tail and (bids_dir / Visit(head).folder).is_dir()):
+        return None
+    if _label(subject) in ("", *_WRAPPERS):
+        return None
     return Visit(_label(subject), _label(session[0]) if session else "")
 
 
@@ -80,4 +89,4 @@ def _visit_of(person: Visit, levels: tuple[str, ...], bids_dir: Path) -> Visit |
 
 
 def _label(text: str) -> str:
-    return re.sub(r"[^A-Za-z0-9+]", "", text)
+    return re.sub(_SEPARATOR, "", text)
