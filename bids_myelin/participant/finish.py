@@ -2,7 +2,7 @@
 
 from bids_myelin.dataset.store import VisitMaps, store_visit
 from bids_myelin.dataset.visit import Visit
-from bids_myelin.participant.mriqc_results import copy_mriqc_results
+from bids_myelin.participant.mriqc_results import copy_mriqc_results, remove_outdated_results
 from bids_myelin.settings import RunSettings
 from bids_myelin.surface.atlas import Atlas
 
@@ -10,6 +10,8 @@ from bids_myelin.surface.atlas import Atlas
 def finish_visit(visit: Visit, made: VisitMaps, atlas: Atlas, run: RunSettings) -> list[str]:
     """Write the derivatives, bring in given MRIQC results, and return the warnings."""
     warnings = store_visit(run.output_dir, visit, made, atlas, overwrite=run.overwrite)
+    if "hcp" not in run.derivatives:  # so the maps are of the images as they are now
+        warnings += remove_outdated_results(run.bids_dir, run.output_dir, visit)
     if "mriqc" in run.derivatives:
         warnings += copy_mriqc_results(run.derivatives["mriqc"], run.output_dir, visit)
     return warnings

@@ -12,7 +12,7 @@ from bids_myelin.dataset.names import anat_dir, log_dir, mriqc_dir
 from bids_myelin.dataset.scan_choice import ScanPair
 from bids_myelin.dataset.visit import Visit
 from bids_myelin.participant.images import checksums
-from bids_myelin.participant.mriqc_results import copy_mriqc_results
+from bids_myelin.participant.mriqc_results import copy_mriqc_results, inputs_record
 from bids_myelin.participant.programs import locked, probe, run_program
 from bids_myelin.participant.scratch import clear
 from bids_myelin.participant.step import Step
@@ -100,7 +100,7 @@ class MriqcJob:
 
     @property
     def _marker(self) -> Path:
-        return log_dir(self.output_dir, self.visit) / "MRIQC-inputs.json"
+        return inputs_record(self.output_dir, self.visit)
 
     def _inputs(self) -> dict[str, str]:
         return checksums((self.pair.t1w, self.pair.t2w))

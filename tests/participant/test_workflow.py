@@ -205,6 +205,38 @@ def test_finished_work_outlasts_changed_inputs_and_a_failed_rerun(app, tools):
     assert collect_parcels(app.out).kind.bias_correction == "individual mean"
 
 
+@pytest.mark.parametrize(
+    ("write", "corrected"),
+    [
+        (raw.write_spin_echo, {"directions": ("j", "j-")}),
+        (raw.write_frequency_map, {"Units": "rad/s"}),
+    ],
+)
+def test_a_corrected_field_map_sidecar_outdates_the_work(app, tools, write, corrected):
+    write(app.bids)
+    assert app(*QUICK) == 0
+    write(app.bids, **corrected)
+    assert app(*QUICK) == 73
+    assert "was made with other field maps" in app.log
+
+
+def test_the_user_s_own_hcp_folder_is_never_replaced(app, tools):
+    edits = app.out / "sourcedata/hcp/sub-01/T1w/edits.txt"
+    write_file(edits)
+    assert app(*QUICK, "--overwrite") == 73
+    assert "was not made by this app" in app.log
+    assert edits.exists()
+
+
+def test_metrics_of_a_replaced_image_do_not_stand_for_the_new_one(app, tools, rng):
+    assert app("--skip-bids-validation") == 0
+    raw.write_scan(app.bids, "sub-01_T1w", rng.random((6, 8, 4)), **raw.SIEMENS)
+    assert app(*QUICK, "--overwrite") == 0
+    assert "sub-01_T1w.nii.gz has changed" in app.log
+    kept = (app.out / "sourcedata/mriqc").rglob("sub-01_*")
+    assert sorted(path.name for path in kept) == ["sub-01_T2w.html", "sub-01_T2w.json"]
+
+
 def test_paths_with_spaces_and_at_signs(app, tools, tmp_path, monkeypatch):
     (tmp_path / "tmp").mkdir()
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "tmp"))

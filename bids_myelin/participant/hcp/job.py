@@ -50,11 +50,14 @@ class HcpJob:
     @cached_property
     def recipe(self) -> dict[str, Any]:
         """All that decides the result. Work is reused only if this is unchanged."""
+        # Sidecars decide which field map takes which role, and how its values are scaled.
+        roles = [[scan.path.name, *scan.words("Units")] for scan in self.correction.scans]
         return {
             "version": self.install.version,
             "images": checksums(self.scans),
             "resolution": self.resolution,
             "correction": {"method": self.correction.method, **self.correction.options},
+            "field maps": roles,
         }
 
     def stages(self) -> list[Stage]:
@@ -80,7 +83,12 @@ class HcpJob:
         return self._result.exists() and read_record(self._result).get("Recipe") == self.recipe
 
     def refuse_to_replace(self) -> None:
-        """Protect hours of finished work that had other inputs or settings."""
+        """Protect hours of finished work that had other inputs or settings, or is not ours."""
+        if self._result.exists() and not read_record(self._result):
+            raise OutputError(
+                f"{self._result} was not made by this app, so it is never replaced. Use it with "
+                f"--derivatives hcp={self._result.parent}, or move it away."
+            )
         if self._result.exists() and not self.context.run.overwrite and not self.is_done():
             earlier = read_record(self._result).get("Recipe", {})
             changed = [key for key, value in self.recipe.items() if earlier.get(key) != value]
