@@ -16,7 +16,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         choices=choices.ENGINES,
         default="auto",
         help="what makes the maps; auto takes --derivatives hcp=DIR, else the installed HCP "
-        "pipelines (default: %(default)s)",
+        "pipelines, else the built-in engine (default: %(default)s)",
     )
     add(
         "--atlas",

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from bids_myelin.dataset import names
-from bids_myelin.dataset.map_kind import INDIVIDUAL_MEAN, UNKNOWN, MapKind, read_sidecar
+from bids_myelin.dataset.map_kind import INDIVIDUAL_MEAN, MEDIAN, UNKNOWN, MapKind, read_sidecar
 from bids_myelin.dataset.parcel_table import read_parcel_table
 from bids_myelin.dataset.visit import Visit, list_visits
 from bids_myelin.errors import DataError, MissingInputError, UsageError
@@ -71,7 +71,8 @@ def collect_parcels(
     """Read every visit's table of one map and atlas, refusing tables that are not comparable.
 
     The map defaults to the first of smoothedbc, bc, smoothed and raw that is there, and the
-    atlas to Glasser or else the only one.
+    atlas to Glasser or else the only one. Values come divided by each person's cortical median
+    if the kind is `relative`.
     """
     found = find_maps(output_dir, participant_labels, session_labels)
     for visit in leave_out:
@@ -88,6 +89,9 @@ def collect_parcels(
     kind = _common_kind(visits, sidecars)
     _warn_of_mixed_settings(visits, sidecars)
     parcels, means, coverage = _read_tables(paths)
+    if kind.relative:
+        log.info("Parcel values are divided by each person's cortical median.")
+        means /= np.array([[sidecar[MEDIAN]] for sidecar in sidecars])
     return CohortParcels(
         visits=visits,
         names=parcels,

@@ -8,8 +8,11 @@ from bids_myelin.dataset.json_files import read_json
 from bids_myelin.errors import OutputError
 
 APP_NAME = "bids-myelin"
-# BIDS has no names yet for myelin maps, parcel values, group results or reports.
-_IGNORED = ("*_myelinw.*", "*.html", "atlases", "figures", "group", "work")
+# BIDS has no names yet for myelin maps, surfaces, parcel values, group results or reports.
+_IGNORED = (
+    *("*_myelinw.*", "*.surf.gii", "*_thickness.dscalar.nii", "*.html"),
+    *("atlases", "figures", "group", "work"),
+)
 
 
 def describe_dataset(output_dir: Path) -> None:

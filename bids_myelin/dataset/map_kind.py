@@ -15,6 +15,7 @@ TEMPLATE_MEAN = "template mean"
 INDIVIDUAL_MEAN = "individual mean"
 UNKNOWN = "unknown"
 
+RELATIVE, MEDIAN = "GroupFeaturesRelativeToMedian", "CorticalMedian"
 _SIDECAR_KEYS = {
     "engine": "Engine",
     "map": "Map",
@@ -27,7 +28,10 @@ _SIDECAR_KEYS = {
 
 @dataclass(frozen=True, kw_only=True)
 class MapKind:
-    """How a parcel table was made."""
+    """How a parcel table was made.
+
+    If `relative`, the group level divides its values by the sidecar's CorticalMedian.
+    """
 
     engine: str
     map: str
@@ -35,13 +39,16 @@ class MapKind:
     weights: str
     atlas: str
     atlas_identity: str
+    relative: bool = False
 
     @classmethod
     def from_sidecar(cls, sidecar: dict[str, Any]) -> "MapKind":
-        return cls(**{field: str(sidecar[key]) for field, key in _SIDECAR_KEYS.items()})
+        texts = {field: str(sidecar[key]) for field, key in _SIDECAR_KEYS.items()}
+        return cls(**texts, relative=bool(sidecar.get(RELATIVE)))
 
     def as_sidecar(self) -> dict[str, Any]:
-        return {_SIDECAR_KEYS[field]: value for field, value in asdict(self).items()}
+        keys = {**_SIDECAR_KEYS, "relative": RELATIVE}
+        return {keys[field]: value for field, value in asdict(self).items()}
 
     def differences(self, other: "MapKind") -> list[str]:
         """Say what forbids pooling the two kinds; an unknown bias correction forbids nothing."""
@@ -77,4 +84,7 @@ def read_sidecar(path: Path) -> dict[str, Any]:
     sidecar = read_versioned(path)
     if missing := [key for key in ("FormatVersion", *_SIDECAR_KEYS.values()) if key not in sidecar]:
         raise DataError(f"{path} lacks {', '.join(missing)}. {again}")
+    median = sidecar.get(MEDIAN)
+    if sidecar.get(RELATIVE) and not (isinstance(median, int | float) and median > 0):
+        raise DataError(f"{path} lacks a positive {MEDIAN}. {again}")
     return sidecar

@@ -51,6 +51,11 @@ def mriqc_dir(output_dir: Path) -> Path:
     return output_dir / "sourcedata" / "mriqc"
 
 
+def builtin_dir(output_dir: Path) -> Path:
+    """The built-in engine's records, with a folder per visit."""
+    return output_dir / "sourcedata" / "builtin"
+
+
 def hcp_dir(output_dir: Path) -> Path:
     """The HCP pipelines' study folder, with a folder per visit."""
     return output_dir / "sourcedata" / "hcp"

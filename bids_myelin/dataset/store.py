@@ -12,7 +12,13 @@ from bids_myelin import __version__
 from bids_myelin.atomic import write_json
 from bids_myelin.dataset import names
 from bids_myelin.dataset.description import APP_NAME, describe_dataset
-from bids_myelin.dataset.map_kind import FORMAT_VERSION, NO_CORRECTION, MapKind, read_sidecar
+from bids_myelin.dataset.map_kind import (
+    FORMAT_VERSION,
+    MEDIAN,
+    NO_CORRECTION,
+    MapKind,
+    read_sidecar,
+)
 from bids_myelin.dataset.parcel_table import COLUMNS, write_parcel_table
 from bids_myelin.dataset.visit import Visit
 from bids_myelin.errors import DataError, OutputError
@@ -30,7 +36,8 @@ class VisitMaps:
     """What an engine made of one visit.
 
     `maps` holds dense maps under the labels of `names.MAPS`, `areas` the vertex areas of the
-    surface that `weights` names, and `details` further fields for the sidecars.
+    surface that `weights` names, and `details` further fields for the sidecars. `relative` asks
+    the group level to divide by each person's cortical median.
     """
 
     engine: str
@@ -39,6 +46,7 @@ class VisitMaps:
     areas: np.ndarray
     weights: str
     bias_correction: str = NO_CORRECTION
+    relative: bool = False
     details: Mapping[str, Any] = field(default_factory=dict)
     warnings: tuple[str, ...] = ()
 
@@ -86,6 +94,7 @@ def store_visit(
             weights=made.weights,
             atlas=atlas.name,
             atlas_identity=atlas.identity,
+            relative=made.relative,
         )
         origin = {
             "FormatVersion": FORMAT_VERSION,
@@ -95,6 +104,7 @@ def store_visit(
             "Map": kind.map,
             "MapChecksum": checksums[name],
             "BiasCorrection": kind.bias_correction,
+            **({MEDIAN: float(np.nanmedian(dense))} if made.relative else {}),
         }
         table = names.parcel_table_path(output_dir, visit, atlas.name, name)
         if names.sidecar_path(table) in outdated:

@@ -8,6 +8,8 @@ from bids_myelin.cli.main import main
 from bids_myelin.demo.study import simulate_study
 from tests.participant.stand_ins import install_hcp, install_tools
 
+_OPTIONS = ("--engine", "hcp", "--nprocs", "1", "--no-reports")
+
 
 @dataclass
 class App:
@@ -25,7 +27,7 @@ class App:
         return code
 
     def arguments(self, *options):
-        return [self.bids, self.out, "participant", "--nprocs", "1", "--no-reports", *options]
+        return [self.bids, self.out, "participant", *_OPTIONS, *options]
 
     def tables(self):
         return sorted(path.name for path in self.out.glob("sub-*/**/*.tsv"))

@@ -79,7 +79,7 @@ def find_install(license_file: Path | None) -> HcpInstall:
     if not os.environ.get("HCPPIPEDIR"):
         raise MissingInputError(
             "The HCP pipelines are not installed: HCPPIPEDIR is not set. Set it, use the full "
-            "container, or give existing outputs with --derivatives hcp=DIR."
+            "container, give existing outputs with --derivatives hcp=DIR, or use --engine builtin."
         )
     root = Path(os.environ["HCPPIPEDIR"]).absolute()
     files = [

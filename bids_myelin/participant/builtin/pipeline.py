@@ -1,0 +1,80 @@
+"""From a pair of scans to both hemispheres' maps, as one plain function."""
+
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from bids_myelin.participant.builtin.checks import Checks
+from bids_myelin.participant.builtin.head import Head, prepare_head
+from bids_myelin.participant.builtin.hemisphere import Cortex, Sampled, measure, reconstruct
+from bids_myelin.participant.builtin.mesh import enclosed
+from bids_myelin.participant.builtin.volume import Volume
+from bids_myelin.surface.mesh import HEMISPHERES, Surface, vertex_areas
+from bids_myelin.surface.template import cortex_mask, template_surface
+
+
+class Result(NamedTuple):
+    """Dense maps, and the left and right fs_LR 32k surfaces of each kind, in the T1w's mm."""
+
+    raw: np.ndarray
+    smoothed: np.ndarray
+    thickness: np.ndarray
+    areas: np.ndarray
+    surfaces: dict[str, list[Surface]]
+    checks: Checks
+    head: Head
+    cortices: tuple[Cortex, ...]
+
+    def ribbon(self, grid: Volume) -> np.ndarray:
+        """Mark the voxels between the white and pial surfaces."""
+        inside = {"white": np.zeros(grid.data.shape, bool), "pial": np.zeros(grid.data.shape, bool)}
+        for cortex in self.cortices:
+            inside["white"] |= enclosed(Surface(cortex.white, cortex.mesh.triangles), grid)
+            inside["pial"] |= enclosed(Surface(cortex.pial, cortex.mesh.triangles), grid)
+        return inside["pial"] & ~inside["white"]
+
+
+def map_myelin(t1w: Volume, t2w: Volume, *, n_threads: int = 1) -> Result:
+    """Measure T1w/T2w on a person's own cortex, at the vertices of fs_LR 32k.
+
+    The result does not depend on `n_threads`, of which two are used.
+
+    Raises
+    ------
+    DataError
+        If a check fails, with the cause.
+    """
+    checks = Checks()
+    head = prepare_head(t1w, t2w, checks)
+    with ThreadPoolExecutor(n_threads) as pool:
+        cortices, values, findings = zip(
+            *pool.map(partial(_hemisphere, head), HEMISPHERES), strict=True
+        )
+    for found in findings:
+        checks.measures.update(found.measures)
+        checks.warnings.extend(found.warnings)
+    left, right = (checks.measures[f"{side}WhiteMatterMl"] for side in ("Left", "Right"))
+    checks.require("WhiteMatterAsymmetry", abs(left - right) / max(left, right))
+    surfaces = {
+        kind: [
+            Surface(
+                v.white + depth * (v.pial - v.white), template_surface("sphere", side).triangles
+            )
+            for side, v in zip(HEMISPHERES, values, strict=True)
+        ]
+        for kind, depth in (("white", 0), ("midthickness", 0.5), ("pial", 1))
+    }
+    raw, smoothed, thickness = (
+        np.where(cortex_mask(), np.concatenate([getattr(v, name) for v in values]), np.nan)
+        for name in ("raw", "smoothed", "thickness")
+    )
+    areas = np.concatenate([vertex_areas(surface) for surface in surfaces["midthickness"]])
+    return Result(raw, smoothed, thickness, areas, surfaces, checks, head, cortices)
+
+
+def _hemisphere(head: Head, side: str) -> tuple[Cortex, Sampled, Checks]:
+    checks = Checks(side)
+    cortex = reconstruct(head, side, checks)
+    return cortex, measure(head, cortex, checks), checks

@@ -1,0 +1,115 @@
+"""Telling white matter, grey matter and fluid apart, against their own local brightness.
+
+These fields place the surfaces. None of them enters the ratio.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import ndimage
+
+from bids_myelin.participant.builtin.template import icbm
+from bids_myelin.participant.builtin.volume import Volume, grown, largest_part
+
+# Each round takes out what the last left, which is most at the brain's edge.
+_SHADING_MM = (15, 12, 8, 6, 6)
+
+
+class Levels(NamedTuple):
+    """Typical brightness of grey matter and fluid, where white matter is 1, and its noise."""
+
+    grey: float
+    fluid: float
+    noise: float
+
+
+class Tissue(NamedTuple):
+    """Both images divided by the brightness of the white matter nearby, on one grid.
+
+    In `dry_t1w` fluid looks like grey matter, so that the white boundary is the only edge.
+    `whiteness` is 0 in grey and 1 in white matter. `unequal_shading` is the factor by which
+    the ratio of the two divisors varies broadly across the white matter.
+    """
+
+    t1w: Volume
+    t2w: Volume
+    dry_t1w: Volume
+    whiteness: Volume
+    t1w_levels: Levels
+    t2w_levels: Levels
+    unequal_shading: float
+
+
+def prior(kind: str, grid: Volume, positions: np.ndarray) -> np.ndarray:
+    """Bring one of the template's images onto the person's grid."""
+    values = icbm(kind).at(np.moveaxis(positions, 0, -1)).astype(np.float32)
+    return grid.coarse(2).like(values).refined(grid)
+
+
+def segment(t1w: Volume, t2w: Volume, positions: np.ndarray) -> Tissue:
+    """Classify two aligned 1 mm images, given each coarse voxel's position in the template."""
+    likely_white, likely_grey, template = (prior(k, t1w, positions) for k in ("wm", "gm", "t1"))
+    soft, core = t1w.blurred(0.6), likely_white > 0.9
+    t1_white = np.ones_like(soft.data)
+    for sigma_mm in _SHADING_MM:
+        t1_white *= _level(soft.like(soft.data / t1_white), core, sigma_mm)
+        relative = soft.data / t1_white
+        threshold = (1 + np.median(relative[likely_grey > 0.8])) / 2
+        white = (relative > threshold) & (relative < 1.3) & (template > 0.2)
+        core = largest_part(grown(white, -1) & (likely_white > 0.05))
+    t2_white = np.ones_like(soft.data)
+    for sigma_mm in _SHADING_MM:
+        t2_white *= _level(t2w.like(t2w.data / t2_white), core, sigma_mm)
+    t1, t2 = t1w.data / t1_white, t2w.data / t2_white
+    rim = grown(white, 2) & ~grown(white, 1) & (likely_grey > 0.3)
+    inner = grown(template > 0.2, -4)
+    wet = inner & (t2 > np.percentile(t2[inner], 99))
+    t1_levels, t2_levels = (
+        Levels(float(np.median(a[rim])), float(np.median(a[wet])), float(a[core].std()))
+        for a in (t1, t2)
+    )
+    fluid = _fluid_share(t1, t2, t1_levels, t2_levels)
+    dry = t1w.like(t1 + fluid * (t1_levels.grey - t1_levels.fluid))
+    # Heavily myelinated cortex is bright, so one threshold would call its depths white.
+    cortex = rim & (fluid < 0.5) & (t2 > 0.6 * t2_levels.grey)
+    grey = np.minimum(dry.local_mean(cortex, 6), 0.9)
+    whiteness = dry.like((dry.data - grey) / (1 - grey) * (fluid < 0.5))
+    shading = _broad_range(t1w.positions(core)[::20], (t1_white[core] / t2_white[core])[::20])
+    return Tissue(dry.like(t1), dry.like(t2), dry, whiteness, t1_levels, t2_levels, shading)
+
+
+def sharpness(image: Volume, tissue: Tissue, brain: np.ndarray) -> float:
+    """Compare fine with coarse detail around the cortex, along the axis that has the least.
+
+    A header cannot tell that an image was smoothed, or interpolated from thick slices. Deep white
+    matter has only noise for fine detail, so its share is taken off.
+    """
+    inner = grown(brain, -4)
+    white = inner & (tissue.whiteness.blurred(0.6).data > 0.5)
+    folds, core = inner & ~grown(white, -1), grown(white, -3)
+    if not core.any():
+        return 0
+    scales, ratios = [image.blurred(sigma_mm).data for sigma_mm in (0.5, 1.5)], []
+    for axis in range(3):
+        fine, coarse = (ndimage.correlate1d(a, [1, -2, 1], axis) ** 2 for a in scales)
+        ratios.append((fine[folds].mean() - fine[core].mean()) / coarse[folds].mean())
+    return float(np.sqrt(max(min(ratios), 0)))
+
+
+def _level(image: Volume, white: np.ndarray, sigma_mm: float) -> np.ndarray:
+    return np.maximum(image.local_mean(white, sigma_mm), 1e-6)
+
+
+def _fluid_share(t1: np.ndarray, t2: np.ndarray, first: Levels, second: Levels) -> np.ndarray:
+    """Unmix fluid: more or less myelin moves a voxel along the line from grey to white matter."""
+    slope = (second.grey - 1) / (first.grey - 1)
+    excess, of_fluid = t2 - 1 - slope * (t1 - 1), second.fluid - 1 - slope * (first.fluid - 1)
+    return np.clip(np.minimum(excess / of_fluid, (t2 - 1) / (second.fluid - 1)), 0, 1)
+
+
+def _broad_range(points: np.ndarray, values: np.ndarray) -> float:
+    """Fit a quadratic trend to the logs, and return its 98th over its 2nd percentile."""
+    linear = np.column_stack([np.ones(len(points)), (points - points.mean(axis=0)) / 50])
+    terms = (linear[:, :, None] * linear[:, None])[:, *np.triu_indices(4)]
+    low, high = np.percentile(terms @ np.linalg.lstsq(terms, np.log(values))[0], [2, 98])
+    return float(np.exp(high - low))

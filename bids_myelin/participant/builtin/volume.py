@@ -1,0 +1,130 @@
+"""Images as functions of position in mm."""
+
+from typing import NamedTuple
+
+import numpy as np
+from nibabel.affines import apply_affine, from_matvec, voxel_sizes
+from scipy import ndimage
+
+
+class Volume(NamedTuple):
+    """An array, and the matrix that takes its indices to mm."""
+
+    data: np.ndarray
+    affine: np.ndarray
+
+    @property
+    def voxel_mm(self) -> np.ndarray:
+        return voxel_sizes(self.affine)
+
+    def like(self, data: np.ndarray) -> "Volume":
+        """Put other values on this grid."""
+        return Volume(data, self.affine)
+
+    def moved(self, transform: np.ndarray) -> "Volume":
+        """Move the image without resampling it."""
+        return Volume(self.data, transform @ self.affine)
+
+    def positions(self, mask: np.ndarray) -> np.ndarray:
+        """List the centres of the marked voxels, shape (n, 3)."""
+        return apply_affine(self.affine, np.argwhere(mask))
+
+    def indices(self, points: np.ndarray) -> np.ndarray:
+        """Turn points (..., 3) into fractional indices (3, ...)."""
+        inverse = np.linalg.inv(self.affine)
+        flat = inverse[:3, :3] @ points.reshape(-1, 3).T + inverse[:3, 3:]
+        return flat.reshape(3, *points.shape[:-1])
+
+    def holds(self, points: np.ndarray) -> np.ndarray:
+        """Say which of the points (n, 3) lie in the field of view."""
+        indices = self.indices(points).T
+        return ((indices > -0.5) & (indices < np.array(self.data.shape) - 0.5)).all(axis=1)
+
+    def at(self, points: np.ndarray, *, order: int = 1) -> np.ndarray:
+        """Interpolate at points (..., 3) with a spline of this order."""
+        indices = self.indices(points)
+        return ndimage.map_coordinates(self.data, indices, float, order)
+
+    def vectors_at(self, points: np.ndarray) -> np.ndarray:
+        """Interpolate an image of shape (3, ...), whose edges go on for ever."""
+        indices = self.indices(points)
+        parts = [ndimage.map_coordinates(a, indices, order=1, mode="nearest") for a in self.data]
+        return np.stack(parts, axis=-1)
+
+    def on(self, grid: "Volume", *, order: int = 1) -> "Volume":
+        """Resample onto another image's grid."""
+        matrix = np.linalg.inv(self.affine) @ grid.affine
+        return grid.like(
+            ndimage.affine_transform(self.data, matrix, output_shape=grid.data.shape, order=order)
+        )
+
+    def blurred(self, sigma_mm: float) -> "Volume":
+        sigma = sigma_mm / self.voxel_mm
+        return self.like(ndimage.gaussian_filter(self.data, sigma, output=np.float32, truncate=3))
+
+    def coarse(self, size_mm: float) -> "Volume":
+        """Average blocks of voxels, to come near this size."""
+        factors = np.maximum(np.round(size_mm / self.voxel_mm), 1).astype(int)
+        data = self.data.astype(np.float32, copy=False)
+        for axis, factor in enumerate(factors):
+            planes = np.moveaxis(data, axis, 0)
+            end = len(planes) // factor * factor
+            data = np.moveaxis(sum(planes[i:end:factor] for i in range(factor)) / factor, 0, axis)
+        step = np.diag([*factors, 1.0])
+        step[:3, 3] = (factors - 1) / 2
+        return Volume(data.astype(np.float32), self.affine @ step)
+
+    def cropped(self, mask: np.ndarray, margin: int) -> "Volume":
+        """Keep the box around the marked voxels, and `margin` voxels more where there are any."""
+        box = ndimage.find_objects(mask.astype(np.uint8))[0]
+        return self._within(*np.transpose([(s.start - margin, s.stop + margin) for s in box]))
+
+    def around(self, points: np.ndarray) -> "Volume":
+        """Keep the box around these points."""
+        indices = self.indices(points).astype(int)
+        return self._within(indices.min(axis=1), indices.max(axis=1) + 2)
+
+    def _within(self, low: np.ndarray, high: np.ndarray) -> "Volume":
+        low = np.maximum(low, 0)
+        box = np.ascontiguousarray(self.data[tuple(map(slice, low, high))])
+        return Volume(box, self.affine @ from_matvec(np.eye(3), low))
+
+    def local_mean(self, mask: np.ndarray, sigma_mm: float) -> np.ndarray:
+        """Average the marked voxels around every voxel; far from them, take a wider average."""
+        total, weight = (self.like(a).coarse(sigma_mm / 2) for a in (self.data * mask, mask))
+        mean = total.data.sum() / weight.data.sum()
+        for sigma in (3 * sigma_mm, sigma_mm):
+            mean = (total.blurred(sigma).data + 1e-3 * mean) / (weight.blurred(sigma).data + 1e-3)
+        return total.like(mean).refined(self)
+
+    def refined(self, grid: "Volume") -> np.ndarray:
+        """Undo `coarse` by linear interpolation, one axis at a time, which is far quicker."""
+        matrix, data = np.linalg.inv(self.affine) @ grid.affine, self.data
+        for axis, length in enumerate(grid.data.shape):
+            last = data.shape[axis] - 1
+            place = np.clip(matrix[axis, axis] * np.arange(length) + matrix[axis, 3], 0, last)
+            hats = np.maximum(1 - np.abs(place[:, None] - np.arange(last + 1)), 0)
+            data = np.tensordot(data, hats.astype(np.float32), (axis, 1))
+            data = np.moveaxis(data, -1, axis)
+        return np.ascontiguousarray(data)
+
+
+def grid_around(points: np.ndarray, rotation: np.ndarray, size_mm: float, margin: float) -> Volume:
+    """Make an empty grid along the columns of `rotation` that holds the points."""
+    along = points @ rotation
+    low, high = along.min(axis=0) - margin, along.max(axis=0) + margin
+    affine = np.eye(4)
+    affine[:3, :3], affine[:3, 3] = rotation * size_mm, rotation @ low
+    return Volume(np.zeros(np.ceil((high - low) / size_mm).astype(int), np.float32), affine)
+
+
+def grown(mask: np.ndarray, n_voxels: int) -> np.ndarray:
+    """Dilate a mask by faces, or erode it if `n_voxels` is negative."""
+    change = ndimage.binary_dilation if n_voxels > 0 else ndimage.binary_erosion
+    return change(mask, iterations=abs(n_voxels))
+
+
+def largest_part(mask: np.ndarray) -> np.ndarray:
+    """Keep the largest set of voxels that are joined by faces."""
+    labels, _ = ndimage.label(mask)
+    return labels == np.bincount(labels[mask], minlength=2)[1:].argmax() + 1

@@ -1,0 +1,39 @@
+"""The diffeomorphic registration to the template, by greedy."""
+
+import io
+
+import numpy as np
+from nibabel.affines import apply_affine
+
+from bids_myelin.participant.builtin.template import icbm
+from bids_myelin.participant.builtin.volume import Volume, grown
+
+_OPTIONS = "-m NCC 2x2x2 -n 60x40x20 -s 2.0vox 0.7vox -e 0.5 -threads 1 -V 0"
+
+
+def template_positions(t1w: Volume, from_template: np.ndarray) -> np.ndarray:
+    """Find the template's mm for each voxel of ``t1w.coarse(2)``, shape (3, ...)."""
+    import SimpleITK as sitk
+    from picsl_greedy import GreedyFloat3D
+
+    fixed = t1w.coarse(2)
+    moving = icbm("t1").blurred(0.7).moved(from_template).on(fixed)
+    mask = grown(moving.data > 0.1, 2)
+    level = np.percentile(fixed.data[mask], 95)
+    # Both are on one grid, so greedy may work in voxels, free of any convention for axes.
+    images = {
+        "fixed": np.minimum(fixed.data / level, 1.1) * grown(mask, 1),
+        "moving": moving.data,
+        "mask": mask,
+    }
+    greedy = GreedyFloat3D()
+    greedy.execute(
+        f"-i fixed moving -gm mask {_OPTIONS} -o warp",
+        out=io.StringIO(),
+        warp=None,
+        **{name: sitk.GetImageFromArray(a.T.astype(np.float32)) for name, a in images.items()},
+    )
+    shifts = sitk.GetArrayFromImage(greedy["warp"]).transpose(2, 1, 0, 3)
+    indices = np.moveaxis(np.indices(mask.shape), 0, -1) + shifts
+    positions = apply_affine(np.linalg.inv(from_template) @ fixed.affine, indices)
+    return np.ascontiguousarray(np.moveaxis(positions, -1, 0), np.float32)

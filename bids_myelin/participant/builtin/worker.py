@@ -1,0 +1,75 @@
+"""The engine's process: ``python -m ...worker T1W T2W FOLDER N_THREADS``."""
+
+import sys
+from pathlib import Path
+
+import nibabel as nib
+import numpy as np
+from nibabel.gifti import GiftiDataArray, GiftiImage
+
+from bids_myelin.atomic import write_json
+from bids_myelin.dataset.scans import Scan
+from bids_myelin.errors import DataError
+from bids_myelin.participant.builtin import files
+from bids_myelin.participant.builtin.pipeline import Result, map_myelin
+from bids_myelin.participant.builtin.volume import Volume
+from bids_myelin.surface.cifti import write_dscalar
+from bids_myelin.surface.mesh import Surface
+
+
+def main(t1w: str, t2w: str, folder: str, n_threads: str) -> None:
+    """Write the results into a folder, and last a record of the checks or of the refusal."""
+    record = Path(folder, files.RECORD)
+    try:
+        first = read_volume(Path(t1w))
+        result = map_myelin(first, read_volume(Path(t2w)), n_threads=int(n_threads))
+    except DataError as error:
+        print(error)
+        write_json(record, {"Refusal": str(error)})
+        return
+    _write_volumes(Path(folder), result, first)
+    for kind, endings in files.SURFACES.items():
+        for ending, surface, side in zip(
+            endings, result.surfaces[kind], ("Left", "Right"), strict=True
+        ):
+            _write_surface(Path(folder, ending), surface, side)
+    write_dscalar(Path(folder, files.THICKNESS), {"thickness (mm)": result.thickness})
+    np.savez(Path(folder, files.MAPS), raw=result.raw, smoothed=result.smoothed, areas=result.areas)
+    write_json(record, {"Checks": result.checks.measures, "Warnings": result.checks.warnings})
+
+
+def read_volume(path: Path) -> Volume:
+    """Read a scan, taking what is not a number as empty."""
+    scan = Scan(path, {}, {})
+    values = np.nan_to_num(scan.values(), copy=False, posinf=0, neginf=0)
+    return Volume(np.ascontiguousarray(values.reshape(values.shape[:3])), scan.open().affine)
+
+
+def _write_volumes(folder: Path, result: Result, t1w: Volume) -> None:
+    """Write on the T1w's own grid, and only the brain, so that no derivative shows a face."""
+    head = result.head
+    brain = head.brain.like(head.brain.data.astype(np.uint8)).on(t1w, order=0).data > 0
+    t2w = np.zeros_like(t1w.data)
+    t2w[brain] = np.maximum(head.t2w.at(head.overlay(t1w.positions(brain)), order=3), 0)
+    ratio = np.divide(t1w.data, t2w, out=np.zeros_like(t2w), where=t2w > 0.01 * t2w[brain].mean())
+    for ending, values in {
+        files.SCANS["T1w"]: t1w.data * brain,
+        files.SCANS["T2w"]: t2w,
+        files.RATIO: ratio,
+        files.RIBBON: result.ribbon(t1w).astype(np.uint8),
+    }.items():
+        image = nib.Nifti1Image(values, t1w.affine)
+        image.set_qform(t1w.affine, "scanner")
+        image.header.set_xyzt_units("mm")
+        image.to_filename(folder / ending)
+
+
+def _write_surface(path: Path, surface: Surface, side: str) -> None:
+    meta = {"AnatomicalStructurePrimary": f"Cortex{side}", "GeometricType": "Anatomical"}
+    points = GiftiDataArray(surface.coordinates.astype(np.float32), "pointset", meta=meta)
+    triangles = GiftiDataArray(surface.triangles.astype(np.int32), "triangle")
+    GiftiImage(darrays=[points, triangles]).to_filename(path)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
