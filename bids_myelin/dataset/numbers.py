@@ -16,7 +16,10 @@ _NEAR_NUMBER = re.compile(
     r"(\+|(-|\u2013|to) *\d[\d.,]*)? *(%|y|yo|yrs?|years?|months?|mo|kg|cm|mm)?",
     re.IGNORECASE,
 )
-_MISSING_CODES = np.array([99, 777, 888, 999, 7777, 8888, 9999, 99999, 999999], dtype=float)
+_MISSING_CODES = np.array(
+    [99, 666, 777, 888, 997, 998, 999, 6666, 7777, 8888, 9997, 9998, 9999, 99999, 999999],
+    dtype=float,
+)
 # A code counts as one only this many times further from zero than any other value.
 _CODE_DISTANCE = 3
 _FEWEST_AMOUNTS = 3

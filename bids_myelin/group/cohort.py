@@ -142,6 +142,18 @@ def build_cohort(
     return cohort
 
 
+def refuse_empty_columns(cohort: Cohort, phenotypes: Phenotypes) -> None:
+    """Stop if nobody has a value of a column, since the analysis would run as if without it."""
+    for role, columns in cohort.roles.items():
+        for column in columns:
+            if not column.is_known.any():
+                raise DataError(
+                    f"{phenotypes.source(column.name)} gives nobody in the cohort a value of "
+                    f"{column.name}. Check its participant and session IDs, or leave it out of "
+                    f"--{role}."
+                )
+
+
 def refuse_copies_of_target(cohort: Cohort) -> None:
     """Stop if a feature is the target under another name, which would predict it perfectly."""
     for target in cohort.roles["target"]:
@@ -256,3 +268,8 @@ def _log_columns(cohort: Cohort) -> None:
             n_missing = len(column.values) - len(known)
             missing = f"; {n_missing} missing" if n_missing else ""
             log.info("%s (--%s): %s%s.", column.name, role, held or "no values", missing)
+    for column in cohort.roles["family"]:
+        members = set(zip(column.values, (visit.subject for visit in cohort.visits), strict=True))
+        sizes = Counter(family for family, _ in members if family).values()
+        largest = max(sizes, default=0)
+        log.info("%s (--family): %d families of up to %d people.", column.name, len(sizes), largest)

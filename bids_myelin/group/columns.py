@@ -20,8 +20,8 @@ log = logging.getLogger(__name__)
 _MOST_CODES = 5
 _MOST_SUBGROUPS = 10
 _CONTROL_LEVELS = frozenset(
-    """0 cn con control controls ctl ctrl false hc healthy healthy_control hv n nc negative no
-    normal td tdc unaffected""".split()  # noqa: SIM905
+    """0 cn comparison con control controls ctl ctrl false hc healthy hv n nc negative neurotypical
+    no non none normal not td tdc typical typically unaffected""".split()  # noqa: SIM905
 )
 
 
@@ -147,9 +147,12 @@ def _ordered_levels(target: Column, positive: Sequence[str]) -> list[str]:
     asked = set(map(level_key, positive))
     if asked >= set(map(level_key, target.levels)):
         raise UsageError(f"--positive names both classes of {target.name}. Name one.")
-    levels = sorted(
-        target.levels,
-        key=lambda level: (level_key(level) in asked, name_key(level) not in _CONTROL_LEVELS),
-    )
+    levels = sorted(target.levels, key=lambda each: (level_key(each) in asked, -_as_control(each)))
     log.info("%s: the positive class is %s, against %s.", target.name, levels[1], levels[0])
     return levels
+
+
+def _as_control(level: str) -> float:
+    """Give the share of a class's words that suggest the controls."""
+    words = name_key(level).split("_")
+    return sum(word in _CONTROL_LEVELS for word in words) / len(words)

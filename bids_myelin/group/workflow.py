@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 from bids_myelin.dataset.description import describe_dataset
 from bids_myelin.dataset.spelling import level_key
 from bids_myelin.errors import AppError, UsageError
-from bids_myelin.group.cohort import refuse_copies_of_target
+from bids_myelin.group.cohort import refuse_copies_of_target, refuse_empty_columns
 from bids_myelin.group.columns import target_variables
 from bids_myelin.group.folder import ResultFolder
 from bids_myelin.group.inputs import Inputs, read_inputs
@@ -56,6 +56,7 @@ def run_group(run: RunSettings, settings: GroupSettings, quality: QualitySetting
 def _fit(inputs: Inputs, folder: ResultFolder) -> None:
     run, settings, cohort = inputs.run, inputs.settings, inputs.cohort
     study = cohort.study(target_variables(cohort.roles["target"], settings.cohort.positive))
+    refuse_empty_columns(cohort, inputs.phenotypes)
     refuse_copies_of_target(cohort)
     analysis = Analysis(study, _with_levels_of(study, settings.predict))
     if analysis.n_models > MAX_MODELS:

@@ -43,6 +43,7 @@ VARIANTS = {
     "bare IDs": CLEAN.replace("sub-", ""),
     "IDs as numbers": CLEAN.replace("sub-0", "").replace("sub-10", "10.0"),
     "code": CLEAN.replace("n/a", "-9999"),
+    "neighbouring code": CLEAN.replace("n/a", "-9998"),
     "high code": CLEAN.replace("n/a", "999"),
     **{f"missing as {na!r}": CLEAN.replace("n/a", na) for na in ("", "NA", "NaN", "#N/A", ".")},
 }

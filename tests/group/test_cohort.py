@@ -27,6 +27,21 @@ def test_positive_swaps_sensitivity_and_specificity(study):
     assert "the positive class is control" in study.log
 
 
+@pytest.mark.parametrize(
+    ("case", "control"), [("ADHD", "Typically developing"), ("normal pressure", "TD")]
+)
+def test_the_controls_are_not_the_positive_class(study, case, control):
+    study.people["group"] = np.where(study.people["group"] == "case", case, control)
+    assert study.run().summary["positive"] == case
+
+
+@pytest.mark.parametrize("option", ["--family", "--confounds"])
+def test_a_column_whose_table_matches_nobody_is_refused(study, option):
+    (study.root / "bids/phenotype").mkdir(parents=True)
+    (study.root / "bids/phenotype/kin.tsv").write_text("participant_id\thome\nP001\t1\nP002\t1\n")
+    assert "kin.tsv gives nobody in the cohort a value" in study.refusal(option, "home", code=65)
+
+
 def test_everyone_left_out_is_named_and_counted(study):
     study.parcels = study.parcels.drop(index=0)
     study.people.loc[1, "group"] = None

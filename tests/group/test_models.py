@@ -116,6 +116,7 @@ def test_several_targets_and_models_get_a_folder_each(study):
 def test_families_stay_whole_and_a_missing_family_is_one_of_its_own(study):
     study.people["family"] = [f"F{index // 3}" if index < 30 else None for index in range(40)]
     predictions = study.run("--family", "family").table("predictions")
+    assert "10 families of up to 3 people" in study.log
     joined = predictions.merge(study.people[["participant_id", "family"]], on="participant_id")
     assert (joined.groupby("family")["fold"].nunique() == 1).all()
     assert joined[joined["family"].isna()]["fold"].nunique() > 1
