@@ -8,7 +8,6 @@ R is given cv.glmnet alone: no start-up, in-fold steps, LDA, scores or files. We
 """
 
 import argparse
-import json
 import os
 import subprocess
 import sys
@@ -97,8 +96,7 @@ def time_protocol(data: Path, permutations: int, scratch: Path) -> None:
     print(f"{n_models:,} models\t{cost}")
     print(f"per model: R {each * 1e3:.0f} ms, we {cost.cpu / n_models * 1e3:.2f} ms")
     print(f"ratio {each * n_models / cost.cpu:.0f}")
-    summary = json.loads((scratch / "group" / "main" / "summary.json").read_text())
-    print(f"accuracy {summary['scores']['accuracy']:.4f}")
+    paper_study.compare_with_published(data, scratch / "group" / "main")
 
 
 def time_models() -> None:
