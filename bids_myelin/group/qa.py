@@ -16,7 +16,7 @@ from bids_myelin.dataset.collect import stored_atlas
 from bids_myelin.dataset.spelling import bare_label, label_key, listing
 from bids_myelin.dataset.tables import read_table, write_table
 from bids_myelin.dataset.visit import Visit, list_visits
-from bids_myelin.errors import MissingInputError
+from bids_myelin.errors import DataError, MissingInputError
 from bids_myelin.quality import batches, review, sources
 from bids_myelin.quality.decisions import Decisions, read_decisions
 from bids_myelin.quality.maps import LEAST_VISITS, Floats, MapQa, judge_maps, median
@@ -77,6 +77,7 @@ def run_qa(
     """
     ids = features.index.to_frame(index=False, name=["participant_id", "session_id"])
     visits = [Visit(bare_label(person), bare_label(session)) for person, session in features.index]
+    _refuse_two_spellings(run, visits)
     parcels = list(features.columns)
     decisions = Decisions()
     if quality.exclude:
@@ -130,6 +131,18 @@ def run_qa(
     arrays = {column: np.array(ids[column].tolist()) for column in ids}
     arrays |= {"name": np.array(parcels), "values": values.astype(np.float32)}
     return QaResult(exclusions.reset_index(drop=True), summary, tables, arrays)
+
+
+def _refuse_two_spellings(run: RunSettings, visits: Sequence[Visit]) -> None:
+    """Tables take sub-1 and sub-001 for one person, who would then stand in two folds."""
+    first: dict[tuple[str, ...], Path] = {}
+    for visit in visits:
+        for folder in (Path(visit.participant_id), visit.folder):
+            if (other := first.setdefault(tuple(map(label_key, folder.parts)), folder)) != folder:
+                raise DataError(
+                    f"{run.output_dir} has both {other} and {folder}, which match the same rows of "
+                    "every table. Remove one, and run the participant level again if need be."
+                )
 
 
 def _check_maps(

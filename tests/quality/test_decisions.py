@@ -27,6 +27,12 @@ def test_tables_as_people_save_them(tmp_path, text):
     ]
 
 
+@pytest.mark.parametrize("twin", [("sub-1", "ses-3"), ("sub-01", "ses-01")])
+def test_two_spellings_of_one_label_are_not_two_people_or_visits(tmp_path, twin):
+    with pytest.raises(DataError, match="match the same rows"):
+        check(tmp_path, feature_table([*VISITS, twin]))
+
+
 def test_a_table_without_rows_excludes_nobody(tmp_path):
     assert decide(tmp_path, "participant_id\tsession_id\treason\n").exclusions.empty
 
