@@ -250,6 +250,14 @@ def test_paths_with_spaces_and_at_signs(app, tools, tmp_path, monkeypatch):
     assert "Give a --work-dir" in app.log
 
 
+def test_freesurfer_s_perl_modules_come_before_the_user_s(app, tools, monkeypatch):
+    monkeypatch.setenv("PERL5LIB", "/cluster/perl")
+    tools.sabotage("FreeSurfer", "sub-01", 'echo "$PERL5LIB"')
+    assert app(*QUICK) == 0
+    expected = f"{tools.root}/freesurfer/mni/share/perl5:/cluster/perl"
+    assert expected in (app.out / "logs/sub-01/FreeSurfer.log").read_text()
+
+
 def test_slurm_gets_each_stage_with_its_resources(app, tools):
     assert app(*QUICK, "--plugin", "slurm", "--sbatch-args=--time=30:00:00") == 0
     assert tools.stages() == HCP

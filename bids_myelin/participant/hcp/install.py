@@ -54,13 +54,15 @@ class HcpInstall:
             "MINC_LIB_DIR": minc / "lib",
             "MNI_DATAPATH": minc / "data",
             "MNI_PERL5LIB": minc / "share" / "perl5",
-            "PERL5LIB": minc / "share" / "perl5",
         }
         folders = [fsl / "bin", freesurfer / "bin", minc / "bin", os.environ.get("CARET7DIR", "")]
         folders.append(os.environ.get("PATH", os.defpath))
+        # Clusters often set PERL5LIB, and recon-all must still find its own modules.
+        perl_folders = [minc / "share" / "perl5", os.environ.get("PERL5LIB", "")]
         fixed = {
             "HCPPIPEDIR": self.root,
             "PATH": os.pathsep.join(str(folder) for folder in folders if folder),
+            "PERL5LIB": os.pathsep.join(str(folder) for folder in perl_folders if folder),
             "FSLOUTPUTTYPE": "NIFTI_GZ",
             "LC_ALL": "C",  # a decimal comma would break the scripts' arithmetic
             "NSLOTS": n_threads,
