@@ -11,21 +11,16 @@ import numpy as np
 from bids_myelin.dataset.phenotypes import Phenotypes
 from bids_myelin.dataset.spelling import level_key, listing
 from bids_myelin.dataset.visit import Visit
-from bids_myelin.errors import DataError, UsageError
+from bids_myelin.errors import UsageError
 from bids_myelin.group.columns import Column, ColumnReader
 from bids_myelin.group.features import Features
 from bids_myelin.group.roster import Roster
 from bids_myelin.group.settings import CohortSettings
 from bids_myelin.group.visits import timelines
-from bids_myelin.predict.linear import linear_test
 from bids_myelin.predict.study import Study, Variable
 from bids_myelin.settings import RunSettings
 
 log = logging.getLogger(__name__)
-
-_COPY_R2 = 0.9998
-# With fewer spare rows than this, a feature can fit the target by chance.
-_FEWEST_TO_JUDGE = 4
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -140,34 +135,6 @@ def build_cohort(
     )
     _log_columns(cohort)
     return cohort
-
-
-def refuse_empty_columns(cohort: Cohort, phenotypes: Phenotypes) -> None:
-    """Stop if nobody has a value of a column, since the analysis would run as if without it."""
-    for role, columns in cohort.roles.items():
-        for column in columns:
-            if not column.is_known.any():
-                raise DataError(
-                    f"{phenotypes.source(column.name)} gives nobody in the cohort a value of "
-                    f"{column.name}. Check its participant and session IDs, or leave it out of "
-                    f"--{role}."
-                )
-
-
-def refuse_copies_of_target(cohort: Cohort) -> None:
-    """Stop if a feature is the target under another name, which would predict it perfectly."""
-    for target in cohort.roles["target"]:
-        known = target.take(target.is_known)
-        terms = known.variable().indicators()
-        terms = terms[:, 1:] if known.levels else terms
-        X, n_rows = cohort.values[target.is_known], len(terms)
-        fit = linear_test(X, terms, np.empty((n_rows, 0)), np.arange(n_rows))
-        is_copy = (fit.partial_r2 > _COPY_R2) & (fit.df_residual >= _FEWEST_TO_JUDGE)
-        if copies := [cohort.names[column] for column in np.flatnonzero(is_copy)]:
-            raise DataError(
-                f"The feature {listing(copies)} is a copy of the target {target.name}. Remove "
-                "it, or name the regions with --feature-columns."
-            )
 
 
 def _check_roles(settings: CohortSettings, phenotypes: Phenotypes) -> None:

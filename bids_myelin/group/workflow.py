@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 from bids_myelin.dataset.description import describe_dataset
 from bids_myelin.dataset.spelling import level_key
 from bids_myelin.errors import AppError, UsageError
-from bids_myelin.group.cohort import refuse_copies_of_target, refuse_empty_columns
+from bids_myelin.group.checks import refuse_copies_of_target, refuse_empty_columns
 from bids_myelin.group.columns import target_variables
 from bids_myelin.group.folder import ResultFolder
 from bids_myelin.group.inputs import Inputs, read_inputs

@@ -119,7 +119,7 @@ def test_a_copy_of_the_target_among_the_features_is_refused(study):
 
 
 def test_a_constant_feature_is_named_and_harmless(study):
-    study.parcels["r-5"] = 1.25
+    study.parcels["r-5"] = 1.1
     results = study.run()
     assert "r-5" in study.log
     assert results.summary["scores"]["auc"] > 0.9

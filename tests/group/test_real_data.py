@@ -82,7 +82,7 @@ def test_the_authors_own_table_is_usable_and_leaks_nothing(run_study, shared_dat
     summary = results.summary
     assert (summary["n_people"], summary["features"]["n"]) == (86, 349)
     assert summary["features"]["other_columns"] == ["IQ", "Age_Visit2", "Sex", "Group"]
-    assert any("not features: Age_Visit2, Sex, Group" in text for text in summary["warnings"])
+    assert any("not features: Age_Visit2, Sex." in text for text in summary["warnings"])
     assert "R_p9-46v_ROI" in set(results.table("features")["name"])
 
 
