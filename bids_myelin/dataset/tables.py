@@ -1,6 +1,6 @@
 """The one place that reads and writes tables.
 
-Cells stay text until a caller asks for a column as numbers, levels or labels, so that a column
+Cells stay text until a caller asks for a column as numbers or labels, so that a column
 which nobody uses can hold anything.
 """
 
@@ -26,7 +26,6 @@ from bids_myelin.dataset.spelling import (
     listing,
     name_finder,
     suggestion,
-    unify_levels,
 )
 from bids_myelin.errors import DataError
 
@@ -89,10 +88,6 @@ class Table:
         cells = self._cells(column)
         filled = cells[cells != ""]
         return filled[:: 1 + len(filled) // _SAMPLE_SIZE].tolist()
-
-    def levels(self, column: str) -> list[str]:
-        """Give a column of categories, with one spelling for each (``M`` for ``m``)."""
-        return unify_levels(self.text(column))
 
     def is_numeric(self, column: str) -> bool:
         """Tell whether a column was meant to hold numbers, even if some cells are like ``89+``."""

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bids_myelin.dataset import delimited
-from bids_myelin.dataset.spelling import label_key, level_key, match_names
+from bids_myelin.dataset.spelling import label_key, level_key, match_names, unify_levels
 from bids_myelin.dataset.tables import (
     PARTICIPANT_COLUMNS,
     SESSION_COLUMNS,
@@ -68,7 +68,7 @@ def test_a_table_as_people_save_it_gives_the_clean_result(table_of, text):
     table = table_of(text)
     assert list(table.rows_by_visit()) == [("1", ""), ("2", ""), ("10", "")]
     np.testing.assert_array_equal(table.numbers("age"), [23.5, np.nan, 45])
-    assert table.levels("sex") == ["M", "F", "M"]
+    assert unify_levels(table.text("sex")) == ["M", "F", "M"]
 
 
 @pytest.mark.parametrize(
