@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -23,7 +24,7 @@ from bids_myelin.predict.sample import build_sample
 from bids_myelin.predict.saved import SavedModel
 from bids_myelin.predict.settings import PredictSettings
 from bids_myelin.predict.splits import Folds, outer_folds
-from bids_myelin.predict.study import Study, Variable
+from bids_myelin.predict.study import Study, Variable, as_labels
 from bids_myelin.settings import DEFAULT_SEED
 
 
@@ -278,11 +279,22 @@ def _variables(table: Any, role: str) -> tuple[Variable, ...]:
     if table is None:
         return ()
     if hasattr(table, "columns"):
-        columns = {str(name): np.asarray(table[name]) for name in table.columns}
+        # Categories may be coded as numbers.
+        columns = {
+            str(name): np.array(as_labels(column))
+            if column.dtype == "category"
+            else np.asarray(column)
+            for name, column in table.items()
+        }
     else:
-        matrix = np.asarray(table).reshape(len(table), -1)
+        matrix = np.asarray(table, dtype=object).reshape(len(table), -1)
         columns = {f"{role}{place}": column for place, column in enumerate(matrix.T)}
-    return tuple(
-        (Variable.numeric if values.dtype.kind in "biuf" else Variable.categorical)(name, values)
-        for name, values in columns.items()
-    )
+    return tuple(_variable(name, values) for name, values in columns.items())
+
+
+def _variable(name: str, values: np.ndarray) -> Variable:
+    """Go by the values and not by the dtype, since a mixed table holds its numbers as objects."""
+    filled = np.array(as_labels(values)) != ""
+    if all(isinstance(each, Real | np.bool_) for each in values[filled]):
+        return Variable.numeric(name, np.where(filled, values.astype(object), np.nan))
+    return Variable.categorical(name, values)

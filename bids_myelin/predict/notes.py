@@ -47,13 +47,10 @@ def study_notes(study: Study, parcel_qa: str) -> Iterator[str]:
         why = "the features have negative values" if found.signed else "there are under 10 features"
         yield f"Rosner's test on the coefficient of variation is skipped, since {why}."
     yield from missing_notes(study, found.verdict != MISSING)
-    for each in study.covariates:
-        if len(np.unique(each.values[each.known])) < 2:
-            yield f"{each.name} does not vary among these people, and has no effect."
-    for each in study.confounds:
+    for each in (*study.covariates, *study.confounds):
         if not varies_enough(each.indicators(), Design.of(study).weights()).any():
-            yield f"Under {FEWEST_PER_LEVEL} people differ in {each.name}, so it is not removed."
-    for each in (*study.confounds, *study.sites):
+            yield f"Under {FEWEST_PER_LEVEL} people differ in {each.name}, so it is left out."
+    for each in study.background:
         rare = [
             level
             for code, level in enumerate(each.levels)
@@ -61,8 +58,8 @@ def study_notes(study: Study, parcel_qa: str) -> Iterator[str]:
         ]
         if rare:
             yield (
-                f"These levels of {each.name} have under {FEWEST_PER_LEVEL} people, so their "
-                f"effect is not removed: {few(rare)}."
+                f"These levels of {each.name} have under {FEWEST_PER_LEVEL} people, so are "
+                f"treated as unknown: {few(rare)}."
             )
 
 

@@ -1,5 +1,6 @@
 """Site and confound effects, learnt from training rows and removed from any rows."""
 
+from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -24,17 +25,15 @@ class Regressors(NamedTuple):
 
     @classmethod
     def fit(cls, nuisance: np.ndarray, weights: np.ndarray, layout: Layout) -> Self:
-        rare = np.zeros(nuisance.shape[1], dtype=bool)
-        for levels in layout.factors:
-            rare[levels] = weights @ (nuisance[:, levels] == 1) < FEWEST_PER_LEVEL - 1e-9
-        nuisance = _forget(nuisance, rare, layout)
+        rare = rare_levels(nuisance, weights, layout.factors)
+        nuisance = forget(nuisance, rare, layout.factors)
         known = ~np.isnan(nuisance)
         center = weights @ np.where(known, nuisance, 0) / np.maximum(weights @ known, RIDGE)
         sd = np.where(varies_enough(nuisance, weights), column_moments(nuisance)[2], np.inf)
         return cls(center, 1 / sd, rare)
 
     def encode(self, nuisance: np.ndarray, layout: Layout) -> np.ndarray:
-        familiar = _forget(nuisance, self.rare, layout)
+        familiar = forget(nuisance, self.rare, layout.factors)
         return standardize(familiar, np.arange(len(self.center)), self.center, self.factor, 0.0)
 
 
@@ -45,13 +44,21 @@ def varies_enough(columns: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return weights @ (known & (columns != median)) > FEWEST_PER_LEVEL - 1e-9
 
 
-def _forget(nuisance: np.ndarray, rare: np.ndarray, layout: Layout) -> np.ndarray:
+def rare_levels(columns: np.ndarray, weights: np.ndarray, factors: Sequence[slice]) -> np.ndarray:
+    """Say which columns are indicators of a level that too few people have."""
+    rare = np.zeros(columns.shape[1], dtype=bool)
+    for levels in factors:
+        rare[levels] = weights @ (columns[:, levels] == 1) < FEWEST_PER_LEVEL - 1e-9
+    return rare
+
+
+def forget(columns: np.ndarray, rare: np.ndarray, factors: Sequence[slice]) -> np.ndarray:
     """Mark rows that have a rare level as missing in that variable."""
     if rare.any():
-        nuisance = nuisance.copy()
-        for levels in layout.factors:
-            nuisance[(nuisance[:, levels][:, rare[levels]] == 1).any(axis=1), levels] = np.nan
-    return nuisance
+        columns = columns.copy()
+        for levels in factors:
+            columns[(columns[:, levels][:, rare[levels]] == 1).any(axis=1), levels] = np.nan
+    return columns
 
 
 def regress(regressors: np.ndarray, Y: np.ndarray, weights: np.ndarray) -> np.ndarray:

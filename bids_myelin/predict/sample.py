@@ -18,6 +18,7 @@ class Layout(NamedTuple):
     n_classes: int  # 0 for a continuous target
     n_sites: int  # the last columns of `nuisance`
     factors: tuple[slice, ...]  # the columns of `nuisance` that each categorical variable takes
+    covariate_factors: tuple[slice, ...]  # likewise among the predictors, for three or more levels
     reference: int | None = None  # the one class that site effects are estimated from
 
     @property
@@ -74,8 +75,10 @@ def build_sample(
     nuisance = (*(study.confounds if confounds is None else confounds), *sites)
     parcels = np.arange(study.X.shape[1]) if parcels is None else parcels
     names, columns = [study.feature_names[j] for j in parcels], [study.X.take(parcels, axis=1)]
+    covariate_factors = []
     for each in covariates:
         if len(each.levels) > 2:
+            covariate_factors.append(slice(len(names), len(names) + len(each.levels)))
             names += [f"{each.name}={level}" for level in each.levels]
             columns.append(each.indicators())
         else:
@@ -92,6 +95,7 @@ def build_sample(
             for each, end in zip(nuisance, ends, strict=True)
             if each.levels
         ),
+        covariate_factors=tuple(covariate_factors),
         reference=None if site_reference is None else target.levels.index(site_reference),
     )
     design = Design.of(study)

@@ -5,7 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from bids_myelin.predict.kernels import column_moments, standardize
-from bids_myelin.predict.nuisance import ConfoundEffects, SiteEffects
+from bids_myelin.predict.nuisance import (
+    ConfoundEffects,
+    SiteEffects,
+    forget,
+    rare_levels,
+    varies_enough,
+)
 from bids_myelin.predict.parcel_qa import screen
 from bids_myelin.predict.sample import Sample
 from bids_myelin.predict.settings import PredictSettings
@@ -38,9 +44,14 @@ class Steps(NamedTuple):
 
     def apply(self, sample: Sample, *, center_unseen: bool = False) -> np.ndarray:
         """Turn any rows into what the model takes."""
+        X, layout = sample.predictors, sample.layout
+        if layout.covariate_factors:
+            dropped = np.ones(X.shape[1], dtype=bool)
+            dropped[self.scaling.columns] = False
+            X = forget(X, dropped, layout.covariate_factors)
         if self.rescaling is None:
-            return self.scaling.apply(sample.predictors)
-        Z, layout = self.scaling.apply(sample.predictors, np.nan), sample.layout
+            return self.scaling.apply(X)
+        Z = self.scaling.apply(X, np.nan)
         if self.sites is not None:
             Z = self.sites.remove(Z, sample.nuisance, layout)
             if center_unseen:
@@ -55,15 +66,20 @@ def fit_steps(sample: Sample, settings: PredictSettings) -> tuple[Steps, np.ndar
     layout = sample.layout
     # The protocol screens parcels once, on everyone, before any fold is made.
     method = "none" if settings.protocol else settings.parcel_qa
-    found = screen(sample.predictors, layout.n_parcels, method, sample.labels)
-    columns = found.kept.nonzero()[0]
+    factors, covariates = layout.covariate_factors, slice(layout.n_parcels, None)
+    X = forget(sample.predictors, rare_levels(sample.predictors, sample.weights, factors), factors)
+    found = screen(X, layout.n_parcels, method, sample.labels)
+    kept = found.kept
+    if layout.n_parcels < len(kept):
+        kept[covariates] &= varies_enough(X[:, covariates], sample.weights)
+    columns = kept.nonzero()[0]
     scaling = Scaling(columns, found.mean[columns], 1 / found.sd[columns])
     has_sites = layout.n_sites > 1 and settings.harmonize != "none"
     has_confounds = sample.nuisance.shape[1] > layout.n_sites
     if not (has_sites or has_confounds) or not columns.size:
-        return Steps(scaling), scaling.apply(sample.predictors)
+        return Steps(scaling), scaling.apply(X)
 
-    Z, sites, confounds = scaling.apply(sample.predictors, np.nan), None, None
+    Z, sites, confounds = scaling.apply(X, np.nan), None, None
     if has_sites:
         weights = sample.weights
         if layout.reference is not None:

@@ -73,7 +73,8 @@ class Study:
     Attributes
     ----------
     X, feature_names
-        Parcel values, (n_scans, n_parcels), with NaN for missing, and the parcels' names.
+        Parcel values, (n_scans, n_parcels), with NaN for missing, and the parcels' names: by
+        default a DataFrame's columns.
     targets
         What to predict. A scan takes part wherever its target is known.
     covariates, confounds
@@ -100,7 +101,8 @@ class Study:
         X = np.ascontiguousarray(self.X, dtype=float)
         if X.ndim != 2 or not X.size:
             raise DataError(f"The features must be scans by parcels, but have shape {X.shape}.")
-        names = tuple(map(str, self.feature_names)) or tuple(f"x{j}" for j in range(X.shape[1]))
+        given = tuple(self.feature_names) or getattr(self.X, "columns", ())
+        names = tuple(map(str, given)) or tuple(f"x{j}" for j in range(X.shape[1]))
         settled: dict[str, Any] = {"X": X, "feature_names": names}
         for role in ("targets", "covariates", "confounds", "subgroups", "clinical"):
             settled[role] = tuple(getattr(self, role))

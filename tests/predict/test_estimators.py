@@ -53,6 +53,16 @@ def test_an_estimator_takes_data_frames_and_exports_what_it_predicts_with():
         fitted.predict(X)
 
 
+def test_numbers_stay_numbers_in_a_mixed_table(rng):
+    study, age = simple(), [None, *rng.normal(40, 10, 59)]
+    table = pd.DataFrame(
+        {"age": age, "sex": list("FM" * 30), "coil": pd.Categorical([32, 64] * 30)}
+    )
+    for given, expected in [(table, [0, 2, 2]), (table.to_numpy(), [0, 2, 0])]:
+        fitted = MyelinClassifier().fit(study.X, study.targets[0].values, confounds=given)
+        assert [len(each["levels"]) for each in fitted.to_dict()["confounds"]] == expected
+
+
 @pytest.mark.parametrize("module", ["analysis", "estimators", "rosner", "study"])
 def test_the_examples_in_docstrings_hold(module):
     found = doctest.testmod(importlib.import_module(f"bids_myelin.predict.{module}"))

@@ -2,11 +2,12 @@ import json
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.metrics import r2_score
 
 from bids_myelin.errors import DataError
-from bids_myelin.predict import PredictSettings, Variable, apply_model
+from bids_myelin.predict import PredictSettings, Study, Variable, apply_model
 from bids_myelin.predict.crossval import fit_best
 from bids_myelin.predict.sample import build_sample
 from bids_myelin.predict.saved import SavedModel
@@ -58,6 +59,26 @@ def test_a_confound_that_one_person_has_does_not_give_their_parcels_away(kind):
     result = quick(simple(confounds=(kind("lithium", np.arange(60) == 7),)))
     assert not np.any(result.model["steps"]["confounds"]["slopes"])
     assert "Under 3 people differ in lithium" in result.summary["notes"][0]
+
+
+def test_a_covariate_level_of_one_person_leaves_no_trace_of_them(rng):
+    age = (Variable.numeric("age", rng.normal(size=60)),)
+    models = []
+    for level in ("rare", None):
+        labels = [level, *"ab" * 29, "a"]
+        race = Variable.categorical("race", labels, ["a", "b", "rare"])
+        only_one = Variable.numeric("lithium", np.arange(60) == (0 if level else -1))
+        study = simple(covariates=(race, only_one), confounds=age)
+        models.append(quick(study, models=("ridge",)).model)
+    assert models[0] == models[1]
+
+
+def test_the_columns_of_a_data_frame_are_its_feature_names():
+    study = simple()
+    frame = pd.DataFrame(study.X).add_prefix("parcel")
+    model = quick(Study(X=frame, targets=study.targets)).model
+    mirrored = probabilities(model, Study(X=frame.iloc[:, ::-1]))
+    assert mirrored == pytest.approx(probabilities(model, Study(X=frame)))
 
 
 def test_scoring_the_training_scans_is_pointed_out(model):
