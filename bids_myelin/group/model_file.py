@@ -1,5 +1,7 @@
 """model.json: a fitted pipeline as plain text, with what its features must be."""
 
+import hashlib
+import json
 import logging
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -21,13 +23,12 @@ log = logging.getLogger(__name__)
 
 MODEL_FORMAT = "bids-myelin model"
 MODEL_VERSION = 1
-_GET_AGAIN = "Get the model.json again from its source."
 
 
 def model_document(pipeline: dict[str, Any], features: Features, cohort: Cohort) -> dict[str, Any]:
     """Wrap a fitted pipeline in all that is needed to apply it elsewhere."""
     targets = {column.name: column for column in cohort.roles["target"]}
-    return {
+    content = {
         "format": MODEL_FORMAT,
         "format_version": MODEL_VERSION,
         "bids_myelin_version": __version__,
@@ -39,6 +40,17 @@ def model_document(pipeline: dict[str, Any], features: Features, cohort: Cohort)
         "family_column": next((column.name for column in cohort.roles["family"]), None),
         "pipeline": pipeline,
     }
+    return content | {"checksum": _checksum(content)}
+
+
+def _checksum(content: dict[str, Any]) -> str:
+    """Hash the values alone. Formatters may reorder keys, and write 1.0 as 1 or -0.0 as 0."""
+
+    def as_float(text: str) -> float:
+        return float(text) + 0.0
+
+    values = json.loads(json.dumps(content), parse_int=as_float, parse_float=as_float)
+    return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,36 +68,31 @@ class StoredModel:
 
     @classmethod
     def read(cls, path: Path) -> Self:
-        """Read a model, refusing another kind of file or a newer format."""
+        """Read a model, refusing another kind of file, a newer format or altered content."""
         document = read_json(path)
         if document.get("format") != MODEL_FORMAT:
             raise DataError(f"{path} is not a model. Give the model.json of a group analysis.")
-
-        def field(name: str, kind: Any) -> Any:
-            if name not in document or not isinstance(document[name], kind):
-                raise DataError(f"{path} is damaged: {name} is absent or wrong. {_GET_AGAIN}")
-            return document[name]
-
-        if field("format_version", int) > MODEL_VERSION:
+        version = document.get("format_version")
+        if isinstance(version, int) and version > MODEL_VERSION:
             raise DataError(
-                f"{path} has format {document['format_version']}, and this release reads up "
-                f"to {MODEL_VERSION}. Upgrade bids-myelin."
+                f"{path} has format {version}, and this release reads up to {MODEL_VERSION}. "
+                "Upgrade bids-myelin."
             )
-        pipeline, map_kind = field("pipeline", dict), field("map_kind", dict | None)
-        try:
-            saved = SavedModel.from_dict(pipeline)
-            kind = None if map_kind is None else MapKind(**map_kind)
-        except (DataError, TypeError) as error:
-            raise damaged(path, error.__cause__ or error) from None
+        if document.pop("checksum", None) != _checksum(document):
+            raise DataError(
+                f"{path} is damaged or was edited: its content does not match its checksum. Get "
+                "the model.json again from its source."
+            )
+        saved, map_kind = SavedModel.from_dict(document["pipeline"]), document["map_kind"]
         return cls(
             path=path,
-            pipeline=pipeline,
+            pipeline=document["pipeline"],
             saved=saved,
-            kind=kind,
-            predicts_from_change=field("predicts_from_change", bool),
-            target_is_change=field("target_is_change", bool) and not saved.target.levels,
-            site_column=field("site_column", str) if saved.sites else None,
-            family_column=field("family_column", str | None),
+            kind=MapKind(**map_kind) if map_kind else None,
+            predicts_from_change=document["predicts_from_change"],
+            target_is_change=document["target_is_change"],
+            site_column=document["site_column"] if saved.sites else None,
+            family_column=document["family_column"],
         )
 
     def check_features(self, features: Features) -> None:
@@ -161,8 +168,3 @@ class StoredModel:
             if column.is_known.any()
         )
         return replace(cohort, names=tuple(names), roles=roles).study(targets)
-
-
-def damaged(path: Path, error: BaseException) -> DataError:
-    """Make the message for a model whose fields are not what was written."""
-    return DataError(f"{path} is damaged ({error!r}). {_GET_AGAIN}")

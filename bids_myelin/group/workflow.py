@@ -11,12 +11,12 @@ from threadpoolctl import threadpool_limits
 
 from bids_myelin.dataset.description import describe_dataset
 from bids_myelin.dataset.spelling import level_key
-from bids_myelin.errors import AppError, UsageError
+from bids_myelin.errors import UsageError
 from bids_myelin.group.checks import refuse_copies_of_target, refuse_empty_columns
 from bids_myelin.group.columns import target_variables
 from bids_myelin.group.folder import ResultFolder
 from bids_myelin.group.inputs import Inputs, read_inputs
-from bids_myelin.group.model_file import StoredModel, damaged
+from bids_myelin.group.model_file import StoredModel
 from bids_myelin.group.outputs import write_results
 from bids_myelin.group.pieces import PieceStore, fingerprint
 from bids_myelin.group.schedule import complete
@@ -97,13 +97,7 @@ def _pieces_dir(run: RunSettings, name: str) -> Path:
 
 
 def _apply(inputs: Inputs, model: StoredModel) -> Result:
-    study = model.study(inputs.cohort)
-    try:
-        return apply_model(model.pipeline, study, inputs.settings.predict)
-    except AppError:
-        raise
-    except (LookupError, TypeError, ValueError) as error:
-        raise damaged(model.path, error) from None
+    return apply_model(model.pipeline, model.study(inputs.cohort), inputs.settings.predict)
 
 
 def _parcel_qa_alone(inputs: Inputs) -> Result:

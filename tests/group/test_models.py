@@ -73,10 +73,23 @@ def test_a_model_that_cannot_apply_is_refused(study, make_study, model):
         ({"format": "other"}, "is not a model"),
         ({"pipeline": {}}, "is damaged"),
         ({"site_column": 3}, "is damaged"),
-        ({"predicts_from_change": "false"}, "is damaged"),
+        ({"format_version": "1"}, "is damaged"),
+        ({"checksum": None}, "is damaged"),
+        ({"pipeline": document["pipeline"] | {"intercept": [0, 0.5]}}, "is damaged"),
     ]:
         model.write_text(json.dumps(document | change))
         assert message in refusal(new, code=65)
+
+
+def test_a_reformatted_model_is_the_same_model(make_study, model):
+    new = make_study(seed=5, folder="new")
+    before = apply(new, model, "--permutations", 0).contents()["predictions.tsv"]
+    as_javascript = json.loads(
+        model.read_text(),
+        parse_float=lambda text: float(text) if float(text) % 1 else int(float(text)),
+    )
+    model.write_text(json.dumps(as_javascript, indent="\t", sort_keys=True), newline="\r\n")
+    assert apply(new, model, "--permutations", 0).contents()["predictions.tsv"] == before
 
 
 def test_a_model_reads_its_columns_as_they_were_read_in_training(study):
