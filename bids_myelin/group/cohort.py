@@ -11,7 +11,7 @@ import numpy as np
 from bids_myelin.dataset.phenotypes import Phenotypes
 from bids_myelin.dataset.spelling import level_key, listing
 from bids_myelin.dataset.visit import Visit
-from bids_myelin.errors import UsageError
+from bids_myelin.errors import DataError, UsageError
 from bids_myelin.group.columns import Column, ColumnReader
 from bids_myelin.group.features import Features
 from bids_myelin.group.roster import Roster
@@ -21,6 +21,9 @@ from bids_myelin.predict.study import Study, Variable
 from bids_myelin.settings import RunSettings
 
 log = logging.getLogger(__name__)
+
+# A score that moves in no more than this share of people is more likely mistyped than changing.
+_FEW_CHANGED = 0.2
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,6 +78,7 @@ class Cohort:
                 "role": role,
                 "source": phenotypes.source(column.name),
                 "type": "categorical" if column.is_categorical else "continuous",
+                "is_change": column.is_change,
                 "counts": {} if role == "family" else _counts(column),
                 "n_missing": int((~column.is_known).sum()),
             }
@@ -194,12 +198,26 @@ def _target(
     if not baselines:
         return both
     last, first = (both.take(rows) for rows in np.split(np.arange(2 * len(visits)), 2))
-    differs = (last.is_known & first.is_known & (last.values != first.values)).any()
-    if is_change or (is_change is None and differs and not both.is_categorical):
+    has_both = last.is_known & first.is_known
+    changed = [v.participant_id for v in _take(visits, has_both & (last.values != first.values))]
+    if is_change is None and changed and not both.is_categorical:
+        if len(changed) <= _FEW_CHANGED * has_both.sum():
+            raise DataError(
+                f"{reader.phenotypes.source(name)}: {name} differs between visits for only "
+                f"{len(changed)} of {has_both.sum()} people ({listing(changed)}). If it is fixed "
+                "for a person, correct their values. To predict its change, give that as a "
+                "column of participants.tsv."
+            )
+        is_change = True
+    if is_change:
         log.warning("%s can differ between visits, so the target is its change.", name)
         return Column(name, last.values - first.values, is_change=True)
-    if differs:
-        log.warning("%s differs between visits, so the target is its value at the last.", name)
+    if changed:
+        log.warning(
+            "%s differs between visits for %s, so the target is its value at the last.",
+            name,
+            listing(changed),
+        )
         return last
     return Column(name, np.where(last.is_known, last.values, first.values))
 

@@ -57,6 +57,17 @@ def test_a_score_that_moves_is_predicted_as_its_change(study):
     assert "the target is its change" in study.log
 
 
+def test_a_mistyped_value_does_not_make_a_fixed_score_a_change(study):
+    parcels = with_two_visits(study).parcels
+    parcels["iq"] = np.tile(np.arange(80, 120), 2)
+    options = ("--visits", "change", "--target", "iq")
+    assert study.run(*options).table("cohort")["iq"].tolist() == list(range(80, 120))
+    parcels.loc[42, "iq"] = 28
+    assert "iq differs between visits for only 1 of 40 people (sub-003)" in study.refusal(
+        *options, code=65
+    )
+
+
 def test_named_sessions_are_never_ordered_by_letter(study):
     study = with_two_visits(study, ("ses-pre", "ses-post"))
     assert "needs the order of" in study.refusal("--visits", "first", code=64)
