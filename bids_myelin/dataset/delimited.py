@@ -28,7 +28,7 @@ _MAX_TITLE_LINES = 30
 _LONGEST_LINE = 10_000_000
 _CELLS_PER_BLOCK = 200_000
 _MISSING = frozenset(
-    ("n/a", "na", "n.a.", "nan", "null", "<na>", "#n/a", "#null!", "missing", ".", "-", "--", "?")
+    ("n/a", "na", "n.a.", "nan", "null", "<na>", "#n/a", "#null!", "missing", ".", "--", "?")
 )
 _MISSING_SPELLINGS = frozenset(
     spelling for word in _MISSING for spelling in (word, word.upper(), word.title(), "NaN", "N/a")
@@ -167,6 +167,9 @@ def _fill_grid(path: Path, records: Iterator[tuple[int, list[str]]], separator: 
             blocks.append(np.array(block, dtype=TEXT))
             block = []
     cells = np.concatenate([*blocks, np.array(block, dtype=TEXT)]).reshape(-1, width)
+    if (is_dash := cells == "-").any():
+        # Beside "+", a dash is a negative result, and no missing value.
+        cells[is_dash & ~(cells == "+").any(axis=0)] = ""
     named = _named_columns(path, header, cells)
     if len(named) < width:
         cells = cells[:, named]

@@ -204,3 +204,9 @@ def test_commas_in_another_column_do_not_make_thousands_a_fraction(table_of):
 def test_a_score_that_most_people_lack_is_still_meant_as_numbers(table_of):
     assert column_of(table_of, *["not tested"] * 9, 12, 17, 21).is_numeric("x")
     assert not column_of(table_of, *["left", "right"] * 4, 1).is_numeric("x")
+
+
+def test_a_dash_beside_a_plus_is_a_result(table_of):
+    table = table_of("participant_id,amyloid,age\n1,+,-\n2,-,70\n3,n/a,71\n")
+    assert table.text("amyloid") == ["+", "-", ""]
+    assert table.text("age") == ["", "70", "71"]
