@@ -109,8 +109,11 @@ class ResultFolder:
         return manifest.read_text(encoding="utf-8").splitlines() if manifest.exists() else []
 
     def _carry_over_users_files(self, partial: Path) -> None:
-        others = set(_files(self.path)) - {*self._written(), _MANIFEST}
-        for name in sorted(name for name in others if not is_report_file(name)):
+        written = self._written()
+        drawn_in = [name.removesuffix(SUMMARY) for name in written if name.endswith(SUMMARY)]
+        for name in sorted(set(_files(self.path)) - {*written, _MANIFEST}):
+            if any(is_report_file(name.removeprefix(folder)) for folder in drawn_in or [""]):
+                continue
             kept = name
             while (partial / kept).exists():
                 kept += ".old"

@@ -1,7 +1,6 @@
 """The names of the files that reports add to an analysis's folder."""
 
 import re
-from pathlib import PurePosixPath
 
 REPORT = "report.html"
 QA_PAGE = "qa.html"
@@ -13,12 +12,9 @@ _STEMS = (
     *("comparison", "baselines", "subgroups", "learning_curve"),
     *("qa_variation", "qa_maps", "qa_batches", "qa_reference", "qa_metrics"),
 )
-_FIGURE = re.compile(rf"({'|'.join(_STEMS)})\.(svg|tsv)")
+_FIGURE = re.compile(rf"{FIGURES}/({'|'.join(_STEMS)})\.(svg|tsv)")
 
 
 def is_report_file(name: str) -> bool:
-    """Tell whether a path within an analysis's folder is one that a report writes."""
-    path = PurePosixPath(name)
-    if path.parent.name == FIGURES:
-        return _FIGURE.fullmatch(path.name) is not None
-    return path.name in (REPORT, QA_PAGE)
+    """Tell whether a path, from the folder of a summary.json, is one that a report writes."""
+    return name in (REPORT, QA_PAGE) or _FIGURE.fullmatch(name) is not None
