@@ -80,6 +80,7 @@ class Cohort:
                 "type": "categorical" if column.is_categorical else "continuous",
                 "is_change": column.is_change,
                 "counts": {} if role == "family" else _counts(column),
+                "n_distinct": len(set(column.values[column.is_known])),
                 "n_missing": int((~column.is_known).sum()),
             }
             for role, columns in self.roles.items()

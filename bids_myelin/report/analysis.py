@@ -38,7 +38,7 @@ def write_result_report(results: Results) -> None:
     }
     listings = {
         _PERFORMANCE: [tables.scores(results), tables.people(results)],
-        _VARIABLES: [tables.features(results)],
+        _VARIABLES: [tables.features(results), tables.excluded_parcels(results)],
         _CONTEXT: [tables.confounds(results)],
         _FOLLOW_UPS: [
             tables.group_differences(results),
@@ -51,11 +51,13 @@ def write_result_report(results: Results) -> None:
         plotters, listings = {}, {"Predictions": listings[_PERFORMANCE]}
     _write(
         results,
-        f"Prediction of {summary['target']}",
+        f"Prediction of {results.target}",
         answer(results),
         plotters,
         listings,
-        rules=checklist(results) if is_scored else {},
+        rules=checklist(results)
+        if is_scored and summary["scores"][results.main] is not None
+        else {},
         methods=methods(results),
     )
 

@@ -121,6 +121,19 @@ def features(results: Results) -> Listing | None:
     )
 
 
+def excluded_parcels(results: Results) -> Listing | None:
+    """What parcel QA excludes over everyone."""
+    whole = results.sheet("parcel_qa")
+    if not whole or not len(sheet := whole.take(whole.flags("excluded"))):
+        return None
+    return tabulate(
+        f"Excluded {results.unit}s",
+        "In the whole sample. A training set may differ." * (not results.is_protocol),
+        Column("Name", sheet.text("name")),
+        Column("Reason", sheet.text("reason")),
+    )
+
+
 def confounds(results: Results) -> Listing | None:
     """Each background variable's tie to the target and the predictions."""
     if not (sheet := results.sheet("confounds")):

@@ -21,7 +21,7 @@ def answer(results: Results) -> Answer:
     if "main_score" not in summary:
         return Answer(
             "untested",
-            f"A saved model predicted {summary['target']} for {people(summary['n_people'])}.",
+            f"A saved model predicted {results.target} for {people(summary['n_people'])}.",
             {
                 "How well": f"Unknown: nobody here has a value of {summary['target']} to score "
                 "against. These are research predictions, and no diagnosis.",
@@ -36,7 +36,7 @@ def answer(results: Results) -> Answer:
         "Where": _where(results),
         "Limits": _limits(results),
     }
-    if summary["scores"][results.main] is None:
+    if summary["scores"][results.main] is None or results.is_training_sample:
         points |= {"How sure": "", "Against what": ""}
     return Answer(*verdict(results), {name: text for name, text in points.items() if text})
 
@@ -44,11 +44,16 @@ def answer(results: Results) -> Answer:
 def verdict(results: Results) -> tuple[str, str]:
     """Give the tone and the headline."""
     summary = results.summary
-    target, observed, p = summary["target"], summary["scores"][results.main], summary["p_corrected"]
+    target, observed, p = results.target, summary["scores"][results.main], summary["p_corrected"]
     if observed is None:
         why = "No model made a prediction" if _all_empty(results) else "Too few people or classes"
-        return "untested", f"{why}, so there is no {results.main_label} for {target}."
-    score = f"{results.main_label.replace('Prediction', 'prediction')} {observed:z.2f}"
+        return "untested", f"{why}, so there is no {results.main_in_sentence} for {target}."
+    score = f"{results.main_in_sentence} {observed:z.2f}"
+    if results.is_training_sample:
+        return "untested", (
+            f"These are the scans that the model was fitted to, so its {score} does not show "
+            f"that it predicts {target}."
+        )
     if results.is_protocol:
         return "untested", (
             f"The published protocol predicts {target} with accuracy "
@@ -159,11 +164,9 @@ def _how_sure(results: Results) -> str:
 
 def _on_whom(results: Results) -> str:
     summary, n = results.summary, results.summary["n_people"]
-    sizes = words.tally(summary["class_sizes"])
     n_start = summary["flow"][0]["n_people"]
     return sentences(
-        people(n)
-        + f" ({sizes})" * bool(sizes)
+        words.cohort(n, summary["class_sizes"])
         + f", with {summary['n_scans']:,} scans" * (summary["n_scans"] != n)
         + f", in {count(summary['n_families'], 'family', 'families')}" * (summary["n_families"] < n)
         + f", from {summary['n_sites']} sites" * (summary["n_sites"] > 1)
@@ -190,14 +193,14 @@ def _against_what(results: Results) -> str:
 
 def _gain_over_background(results: Results) -> str:
     units = f"{results.unit}s"
-    if not (sheet := results.sheet("baselines")):
-        covariates = series(results.settings["covariates"])
+    if not (sheet := results.baselines):
+        covariates = series(results.varying("covariates"))
         return covariates and (
             f"The model may also use {covariates}, so its score is not that of the {units} alone."
         )
     row = {kind: row for row, kind in enumerate(sheet.text("model"))}
     gain, low, high = (sheet[f"difference{end}"][row["combined"]] for end in ("", "_low", "_high"))
-    has_interval = words.is_known(low)
+    has_interval = words.has_width((low, high))
     return sentences(
         f"A model of {series(results.background)} alone scores",
         f"{words.decimal(sheet['score'][row['confounds-only']])}; adding the {units} changes that",
@@ -221,7 +224,11 @@ def _where(results: Results) -> str:
     if not (n_tested := sum(map(words.is_known, p_values))):
         return f"No {results.unit} was tested by permutation."
     found = sheet.lowest(p_values, int((p_values <= LEVEL).sum())).text("name").tolist()
-    if not found and _least_p(results) > LEVEL:
+    # These p values are corrected for the number of targets, and not of models.
+    if (
+        not found
+        and len(results.settings["target"]) / (results.summary["n_permutations"] + 1) > LEVEL
+    ):
         return f"Too few shuffles were run to single out any {results.unit}."
     if not found:
         return f"No single {results.unit}, of {n_tested:,} tested, has a family-wise p ≤ {LEVEL}."
@@ -233,15 +240,17 @@ def _where(results: Results) -> str:
 
 
 def _limits(results: Results) -> str:
-    summary, settings = results.summary, results.settings
-    if results.is_applied:
+    summary = results.summary
+    if results.is_training_sample:
+        scope = "Scores on training data are far too good. Apply the model to other people."
+    elif results.is_applied:
         scope = (
             f"The model was fitted to {people(summary['n_training_people'])}. This is an external "
             "test only if none of them, nor a relative, is in this cohort, which cannot be checked."
         )
     else:
         scope = "This is cross-validation within one study, with no test on an independent cohort."
-    is_adjusted = settings["confounds"] or (settings["site"] and settings["harmonize"] != "none")
+    is_adjusted = results.varying("confounds") or results.removes_sites
     share_empty = summary.get("models", {}).get("share_empty")
     return sentences(
         scope,

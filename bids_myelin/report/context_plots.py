@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 
 from bids_myelin.report import words
 from bids_myelin.report.colours import BLUE, INK, VERMILION
-from bids_myelin.report.figures import COLUMN, GUIDE, PAGE, Plot, new_axes, short
+from bids_myelin.report.figures import COLUMN, GUIDE, PAGE, Plot, new_axes, new_figure, short
 from bids_myelin.report.results import Results, Sheet
 
 _MOST_ROWS = 60
@@ -17,7 +17,7 @@ _DIFFERENCE = ("difference", "difference_low", "difference_high")
 
 def baselines(results: Results) -> Plot | None:
     """The analysis beside models with and without the background variables."""
-    if not (sheet := results.sheet("baselines")):
+    if not (sheet := results.baselines):
         return None
     units = f"{results.unit}s"
     names = {
@@ -43,7 +43,7 @@ def subgroups(results: Results) -> Plot | None:
     """The score within each subgroup and site."""
     if not (whole := results.sheet("subgroups")):
         return None
-    sheet = whole.take(np.sort(np.argsort(-whole["n_people"], kind="stable")[:_MOST_ROWS]))
+    sheet = whole.largest("n_people", _MOST_ROWS)
     rows = zip(sheet.text("variable"), sheet.text("level"), sheet["n_people"], strict=True)
     labels = [f"{short(f'{variable}: {level}')} ({n:,.0f})" for variable, level, n in rows]
     axes = _forest(
@@ -84,9 +84,8 @@ def comparison(results: Results) -> Plot:
     """Several targets or models, with a panel for each kind of score."""
     sheet = results.parts[0].needed("comparison")
     chance = {part.main: part.chance for part in results.parts}
-    first = new_axes(0.3 + 0.5 * len(chance) + 0.22 * len(sheet), PAGE)
-    figure, kinds = first.figure, sheet.text("main_score")
-    first.remove()
+    figure = new_figure(0.3 + 0.5 * len(chance) + 0.22 * len(sheet), PAGE)
+    kinds = sheet.text("main_score")
     heights = [np.sum(kinds == kind) for kind in chance]
     panels = figure.subplots(len(chance), height_ratios=heights, squeeze=False)[:, 0]
     for axes, kind in zip(panels, chance, strict=True):

@@ -10,7 +10,7 @@ from bids_myelin.report.words import count, sentences, series
 _VISITS = {
     "first": "Each person's first visit was used.",
     "last": "Each person's last visit was used.",
-    "change": "The features were each person's change between visits.",
+    "change": "The features were each person's last visit minus their first.",
 }
 
 
@@ -25,7 +25,7 @@ def describe_data(results: Results, cite: Citations) -> str:
             f" {cite('glasser2016')}" if atlas == "Glasser" else ""
         )
     if not kind:
-        source = f"The input, {PurePath(settings['features']).name}, was a table of {regions}."
+        source = f"The input was {regions}, from the table {PurePath(settings['features']).name}."
     else:
         versions = [each for each in features.get("engine_versions", ()) if each != "unknown"]
         engine = "bids-myelin's built-in engine"
@@ -37,7 +37,16 @@ def describe_data(results: Results, cite: Citations) -> str:
             f"({kind['weights']}).",
             kind.get("relative") and "Values were divided by each person's cortical median.",
         )
-    return sentences(start, source, _VISITS.get(settings["visits"]))
+    sessions = series(settings["session_label"])
+    is_change = settings["visits"] == "change"
+    at_first = is_change and series([*settings["covariates"], *settings["confounds"]])
+    return sentences(
+        start,
+        source,
+        sessions and f"Only visits labelled {sessions} were considered.",
+        _VISITS.get(settings["visits"]),
+        at_first and f"Values of {at_first} were those of the first visit.",
+    )
 
 
 def describe_quality(results: Results, cite: Citations) -> str:
@@ -45,7 +54,7 @@ def describe_quality(results: Results, cite: Citations) -> str:
     summary = results.summary
     lost = {step["step"]: step["n_left_out"] for step in summary["flow"]}
     scan_qa, visits = summary["qa"]["scan_qa"], results.needed("qa/visits")
-    scans = ""
+    scans, may_exclude = "", False
     if scan_qa:
         is_matched = {reference["kind"] == "matched" for reference in scan_qa["references"]}
         peers = {True: "a reference matched on acquisition", False: "the cohort"}
@@ -60,6 +69,9 @@ def describe_quality(results: Results, cite: Citations) -> str:
             else "flagged; none was excluded automatically.",
         )
     is_cohort = summary["qa"]["map_qa"]["reference"] == "cohort"
+    n_overruled = may_exclude and int(
+        ((visits.text("scan_verdict") == "fail") & ~visits.flags("excluded")).sum()
+    )
     n_flagged = int((visits.text("map_flags") != "").sum())
     return sentences(
         scans,
@@ -67,6 +79,8 @@ def describe_quality(results: Results, cite: Citations) -> str:
         and f"Each visit's {results.unit} values were compared automatically with "
         f"{'the cohort median' if is_cohort else 'a reference map'}, which flagged "
         f"{n_flagged:,} of {len(visits):,} for review.",
+        n_overruled
+        and f"The investigators kept {count(n_overruled, 'visit')} that failed on image quality.",
         "user" in lost and f"The investigators excluded {count(lost['user'], 'visit')}.",
         results.settings["select"]
         and f"Only people with {series(results.settings['select'])} were analysed.",

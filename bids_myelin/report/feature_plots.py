@@ -211,7 +211,7 @@ def _of_class(results: Results, level: str) -> tuple[str, str, str]:
 def _higher_means(results: Results, level: str = "") -> str:
     if results.levels:
         return f"higher values in “{level or results.levels[1]}”"
-    return f"higher values with higher {results.summary['target']}"
+    return f"higher values where {results.target} is higher"
 
 
 def _key(results: Results, sheet: Sheet) -> str:

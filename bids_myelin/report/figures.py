@@ -73,9 +73,14 @@ class Drawn(NamedTuple):
 Plotter = Callable[[Results], Plot | None]
 
 
-def new_axes(height: float = 2.7, width: float = COLUMN) -> Axes:
+def new_figure(height: float, width: float) -> Figure:
     """Start a figure of this size in inches."""
-    return Figure((width, height), layout="constrained").add_subplot()
+    return Figure((width, height), layout="constrained")
+
+
+def new_axes(height: float = 2.7, width: float = COLUMN) -> Axes:
+    """Start a figure of one panel."""
+    return new_figure(height, width).add_subplot()
 
 
 def legend_above(axes: Axes, entries: Mapping[str, Any], n_columns: int = 2) -> None:

@@ -58,14 +58,11 @@ def outer_folds(results: Results) -> str:
 
 def _sample(results: Results) -> str:
     summary = results.summary
-    sizes = words.tally(summary["class_sizes"])
-    return f"{summary['target']} in {words.people(summary['n_people'])}" + f" ({sizes})" * bool(
-        sizes
-    )
+    return f"{results.target} in {words.cohort(summary['n_people'], summary['class_sizes'])}"
 
 
 def _candidates(results: Results) -> str:
-    covariates = series(results.settings["covariates"])
+    covariates = series(results.varying("covariates"))
     return covariates and f"Candidate predictors also included {covariates}."
 
 
@@ -95,6 +92,7 @@ def _protocol(results: Results, cite: Citations) -> str:
 def _prediction(results: Results, cite: Citations) -> str:
     summary, settings, units = results.summary, results.settings, f"{results.unit}s"
     models = [_model(name, results, cite) for name in summary["models"]["candidates"]]
+    confounds = series(results.varying("confounds"))
     is_tuned = summary["models"]["candidates"] != ["cpm"]
     transform = not results.levels and _TRANSFORMS.get(settings["target_transform"])
     return sentences(
@@ -106,19 +104,31 @@ def _prediction(results: Results, cite: Citations) -> str:
         describe_parcel_qa(results, cite, "Within each training set"),
         "Variables were standardised, and any missing values filled, from the training set alone.",
         _site(results),
-        settings["confounds"]
-        and f"Linear effects of {series(settings['confounds'])}, estimated in the training set, "
+        confounds
+        and f"Linear effects of {confounds}, estimated in the training set, "
         f"were removed from the {units}.",
         _candidates(results),
-        transform and f"The target took a {transform} transform, fitted in the training set.",
+        transform
+        and f"The target took a {transform} transform, fitted in the training set, and "
+        "predictions were scored in its original units.",
         f"The model was {models[0]}."
         if len(models) == 1
         else f"An inner cross-validation chose among: {'; '.join(models)}.",
+        is_tuned and len(results.levels) > 2 and "Penalised fits set each class against the rest.",
         is_tuned
-        and f"Penalties were tuned by {settings['inner_folds']}-fold cross-validation nested in "
-        f"each training set {cite('varoquaux2017')}.",
+        and f"Penalties were tuned by {_inner_folds(results)} nested in each training set "
+        f"{cite('varoquaux2017')}.",
         results.levels and _BALANCE[settings["balance"]],
     )
+
+
+def _inner_folds(results: Results) -> str:
+    """Name the tuning, which has no more folds than a training set has families."""
+    summary, asked = results.summary, results.settings["inner_folds"]
+    fewest = results.needed("folds")["n_train"].min() * summary["n_families"] / summary["n_people"]
+    if fewest < asked:
+        return f"cross-validation with up to {asked} folds"
+    return f"{asked}-fold cross-validation"
 
 
 def _model(name: str, results: Results, cite: Citations) -> str:
@@ -139,7 +149,7 @@ def _model(name: str, results: Results, cite: Citations) -> str:
 
 def _site(results: Results) -> str:
     settings = results.settings
-    if results.summary["n_sites"] < 2 or settings["harmonize"] == "none":
+    if not results.removes_sites:
         return ""
     whom = f" ({settings['site_reference']} only)" * bool(settings["site_reference"])
     unseen = "was centred on its own mean"
@@ -157,9 +167,14 @@ def _site(results: Results) -> str:
 
 def _inference(results: Results, cite: Citations) -> str:
     summary, n = results.summary, results.summary["n_permutations"]
+    n_targets = len(results.settings["target"])
     main = "prediction R², relative to predicting the training mean"
     if results.levels:
         main = "AUC pooled over folds" if results.settings["cv"] == "loo" else "mean AUC over folds"
+        if results.settings["cv"] != "loo" and not all(
+            map(words.is_known, results.needed("folds")["auc"])
+        ):
+            main += " (of those that held the classes compared)"
         main += ", each class against the rest" * (len(results.levels) > 2)
     return sentences(
         f"The main score was {main}.",
@@ -174,9 +189,12 @@ def _inference(results: Results, cite: Citations) -> str:
         _intervals(results),
         n
         and f"Each {results.unit}'s linear association with the target was tested on the same "
-        "permutations, with step-down control of the family-wise error rate.",
-        f"Models were interpreted by their activation patterns {cite('haufe2014')}.",
-        results.sheet("baselines")
+        "permutations, with step-down control of the family-wise error rate"
+        + f" and Bonferroni's correction for {n_targets} targets" * (n_targets > 1)
+        + ".",
+        summary["models"]["share_empty"] < 1
+        and f"Models were interpreted by their activation patterns {cite('haufe2014')}.",
+        results.baselines
         and f"Models of {series(results.background)}, of the {results.unit}s and of both were "
         "compared on the same folds.",
         _follow_ups(results),
@@ -185,8 +203,8 @@ def _inference(results: Results, cite: Citations) -> str:
 
 
 def _restrictions(results: Results) -> str:
-    summary, settings = results.summary, results.settings
-    strata = series([*settings["confounds"], *settings["covariates"]])
+    summary = results.summary
+    strata = series([*results.varying("confounds"), *results.varying("covariates")])
     limits = [
         "between whole families" * (summary["n_families"] < summary["n_people"]),
         "within site" * (summary["n_sites"] > 1),
@@ -195,15 +213,18 @@ def _restrictions(results: Results) -> str:
     return f" ({series(filter(None, limits))})" * any(limits)
 
 
+def _independent(results: Results) -> str:
+    return "families" if results.summary["n_families"] < results.summary["n_people"] else "people"
+
+
 def _intervals(results: Results) -> str:
     summary = results.summary
-    if not words.interval(results.main, summary["intervals"].get(results.main)):
+    if not any(map(words.has_width, summary["intervals"].values())):
         return ""
-    whom = "families" if summary["n_families"] < summary["n_people"] else "people"
     widened = ", and are widened because folds share training data" * (not results.is_applied)
     return (
         f"Approximate 95% intervals come from {results.settings['bootstraps']:,} bootstrap "
-        f"resamples of {whom}, without refitting{widened}."
+        f"resamples of {_independent(results)}, without refitting{widened}."
     )
 
 
@@ -212,9 +233,15 @@ def _follow_ups(results: Results) -> str:
     clinical = f" and to {series(results.settings['clinical'])}" * bool(
         results.settings["clinical"]
     )
-    return (
-        f"Linear models related each {results.unit} to the target{clinical}{adjusted}, with the "
-        f"false discovery rate controlled over all {results.unit}s that passed quality checks."
+    summary = results.summary
+    modelled = ("covariates", "confounds", "clinical")
+    return sentences(
+        f"Linear models related each {results.unit} to the target{clinical}{adjusted}, with the",
+        f"false discovery rate controlled over all {results.unit}s that passed quality checks.",
+        any(column["n_missing"] for column in summary["columns"] if column["role"] in modelled)
+        and "Each of these models left out anyone who lacked one of its variables.",
+        summary["n_families"] < summary["n_scans"]
+        and f"Their variances came from a jackknife over {_independent(results)}.",
     )
 
 
@@ -224,11 +251,15 @@ def _applied(results: Results) -> str:
         f"A model fitted earlier to {words.people(summary['n_training_people'])} was applied, "
         f"without refitting, to predict {_sample(results)}."
     )
+    start += " These were the scans that it had been fitted to." * results.is_training_sample
     centred = results.settings["unseen_site"] == "center" and (
         "Sites absent from training were centred on their own mean."
     )
     if "main_score" not in summary:
         return sentences(start, centred, "The target was unknown, so nothing was scored.")
+    if summary["scores"][results.main] is None:
+        too_few = f"There were too few people or classes to give {results.main_in_sentence}."
+        return sentences(start, centred, too_few, _intervals(results))
     main = "AUC" if results.levels else "prediction R², relative to this cohort's own mean"
     n = summary["n_permutations"]
     return sentences(

@@ -143,7 +143,7 @@ def predicted(results: Results) -> Plot | None:
     axes.plot(x, y, "o", color=BLUE, **_cloud(len(x)))
     ends = [np.nanmin([x, y]), np.nanmax([x, y])]
     axes.plot(ends, ends, **GUIDE)
-    target = short(results.summary["target"])
+    target = short(results.target.removeprefix("the "))
     axes.set(xlabel=f"Observed {target}", ylabel=f"Predicted {target}")
     caption = words.sentences(
         "One point for each scan; perfect predictions lie on the dashed line.",
@@ -189,7 +189,7 @@ def _errors(results: Results, sheet: Sheet) -> Plot:
     errors, axes = sheet["absolute_error"], new_axes()
     errors = errors[np.isfinite(errors)]
     axes.stairs(*np.histogram(errors, 20, (0, errors.max() or 1)), fill=True, color=BLUE)
-    axes.set(xlabel=f"Absolute error in {short(results.summary['target'])}", ylabel="Scans")
+    axes.set(xlabel=f"Absolute error in {short(results.target)}", ylabel="Scans")
     axes.locator_params("y", integer=True)
     caption = f"Half of the scans were predicted to within {words.number(np.median(errors))}."
     data = sheet.data("participant_id", "session_id", "absolute_error")

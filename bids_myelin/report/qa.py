@@ -35,7 +35,7 @@ def write_qa_page(results: Results) -> None:
     )
     listings = {
         "Scans": _references(results),
-        units: _excluded_parcels(results),
+        units: _unusual_parcels(results),
         "Sites and scanners": _batches(results),
     }
     sections = {name: (figures[name], list(filter(None, [listings.get(name)]))) for name in figures}
@@ -68,16 +68,16 @@ def _references(results: Results) -> Listing | None:
     )
 
 
-def _excluded_parcels(results: Results) -> Listing | None:
+def _unusual_parcels(results: Results) -> Listing | None:
     whole = results.parts[0].sheet("parcel_qa")
-    if not whole or not len(sheet := whole.take(whole.flags("excluded"))):
+    if not whole or not len(sheet := whole.take(qa_plots.findings(whole) != "")):
         return None
     sheet = sheet.lowest(-sheet["cv"], len(sheet))
     return tabulate(
-        f"Excluded {results.unit}s",
+        f"Flagged {results.unit}s",
         "",
         Column("Name", sheet.text("name")),
-        Column("Reason", sheet.text("reason")),
+        Column("Reason", qa_plots.findings(sheet)),
         Column("SD / |mean|", sheet["cv"], number),
         Column("Rosner's statistic", sheet["statistic"], decimal),
         Column("Critical value", sheet["critical_value"], decimal),

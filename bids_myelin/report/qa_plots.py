@@ -15,9 +15,10 @@ from bids_myelin.report.figures import (
     Plot,
     legend_above,
     new_axes,
+    new_figure,
     short,
 )
-from bids_myelin.report.results import Results
+from bids_myelin.report.results import Results, Sheet
 
 _MOST_NAMED = 20
 _MOST_BATCHES = 60
@@ -60,6 +61,13 @@ def maps(results: Results) -> Plot | None:
     return Plot("qa_maps", "Maps against the reference", caption, axes, data)
 
 
+def findings(parcel_qa: Sheet) -> np.ndarray:
+    """Give what is wrong with each parcel. Whether the target explains it would unblind."""
+    reasons = parcel_qa.text("reason")
+    is_spared = (reasons != "") & ~parcel_qa.flags("excluded")
+    return np.where(is_spared, "outlying coefficient of variation", reasons)
+
+
 def variation(results: Results) -> Plot | None:
     """Each parcel's coefficient of variation, as in the protocol's Figure 1."""
     sheet = results.parts[0].sheet("parcel_qa")
@@ -67,7 +75,7 @@ def variation(results: Results) -> Plot | None:
         return None
     sheet = sheet.lowest(cv, int(np.isfinite(cv).sum()))
     axes, cv, place = new_axes(2.9, PAGE), sheet["cv"], np.arange(1, len(sheet) + 1)
-    out, is_tested = sheet.flags("excluded"), np.isfinite(sheet["statistic"]).any()
+    out, is_tested = findings(sheet) != "", np.isfinite(sheet["statistic"]).any()
     style = _points(len(cv))
     kept = axes.plot(place[~out], cv[~out], "o", color=BLUE, markersize=3, alpha=0.7, **style)[0]
     marked = axes.plot(place[out], cv[out], "^", color=VERMILION, markersize=5.5, **style)[0]
@@ -84,16 +92,17 @@ def variation(results: Results) -> Plot | None:
         )
     order = f"{results.unit.capitalize()}s, from the least to the most variable"
     axes.set(xlabel=order, ylabel="SD / |mean|", ylim=(0, None))
-    legend_above(axes, {f"Kept ({(~out).sum():,})": kept, f"Excluded ({out.sum():,})": marked})
+    legend_above(axes, {f"Usual ({(~out).sum():,})": kept, f"Flagged ({out.sum():,})": marked})
     is_in_fold = is_tested and results.summary["kind"] != "qa" and not results.is_protocol
     caption = words.sentences(
         f"Each {results.unit}'s variation between the visits that remain after exclusions.",
         "Outliers are by Rosner's test." if is_tested else "Rosner's test was not run.",
-        is_in_fold
-        and "The analysis spares those whose variation its target explains, and repeats the test "
-        "inside each training set, which may exclude others.",
+        "The analysis excludes those flagged unless its target explains their variation, and "
+        "repeats the test inside each training set."
+        if is_in_fold
+        else "Those flagged are excluded." * bool(out.any()),
     )
-    data = sheet.data("name", "mean", "sd", "cv", "excluded")
+    data = sheet.data("name", "mean", "sd", "cv") | {"flagged": out}
     return Plot("qa_variation", "Coefficient of variation", caption, axes, data)
 
 
@@ -103,9 +112,7 @@ def metrics(results: Results) -> Plot | None:
     if not scans or not limits:
         return None
     modalities = sorted(set(scans.text("modality")))
-    first = new_axes(3.2, PAGE)
-    figure, rng = first.figure, np.random.default_rng(0)
-    first.remove()
+    figure, rng = new_figure(3.2, PAGE), np.random.default_rng(0)
     panels = figure.subplots(1, len(modalities), sharey=True, squeeze=False)[0]
     flag, fail = limits["flag_iqrs"], limits["exclude_iqrs"]
     kinds = {
@@ -144,7 +151,7 @@ def batches(results: Results) -> Plot | None:
     """The overall level of the values at each site and scanner."""
     if not (whole := results.sheet("qa/batches")):
         return None
-    sheet = whole.take(np.sort(np.argsort(-whole["n"], kind="stable")[:_MOST_BATCHES]))
+    sheet = whole.largest("n", _MOST_BATCHES)
     is_ratio = results.summary["qa"]["map_qa"]["level"] == "ratio"
     axes, rows = new_axes(max(1.5, 0.6 + 0.16 * len(sheet)), PAGE), np.arange(len(sheet))
     axes.hlines(rows, sheet["level_q1"], sheet["level_q3"], color=BLUE)

@@ -17,7 +17,7 @@ from bids_myelin.surface.atlas import Atlas
 
 NEWEST_FORMAT = 1
 # Every table that a run writes has one of these columns.
-_HEADERS = ("participant_id", "name", "score", "level", "observed", "variable", "metric")
+_HEADERS = ("participant_id", "name", "score", "level", "observed", "variable", "metric", "fold")
 
 
 @dataclass(frozen=True)
@@ -52,6 +52,10 @@ class Sheet:
     def lowest(self, values: np.ndarray, n: int) -> "Sheet":
         """Keep the `n` rows with the lowest `values`, in that order."""
         return self.take(np.argsort(values, kind="stable")[:n])
+
+    def largest(self, column: str, n: int) -> "Sheet":
+        """Keep the `n` rows that are largest in `column`, in the table's order."""
+        return self.take(np.sort(np.argsort(-self[column], kind="stable")[:n]))
 
     def data(self, *columns: str) -> dict[str, np.ndarray]:
         """Give those of these columns that exist, or all, as they were written."""
@@ -133,6 +137,20 @@ class Results:
         return bool(self.settings["protocol"]) and not self.is_applied
 
     @property
+    def is_training_sample(self) -> bool:
+        """Whether a saved model was applied to the very scans that it was fitted to."""
+        return self.summary.get("is_training_sample", False)
+
+    @property
+    def target(self) -> str:
+        """What was predicted, which for a score that moves between visits is its change."""
+        name = self.summary["target"]
+        changes = [column["name"] for column in self.summary["columns"] if column["is_change"]]
+        # A saved model keeps its own name for its one target.
+        is_change = bool(changes) if self.is_applied else name in changes
+        return f"the change in {name}" if is_change else name
+
+    @property
     def levels(self) -> list[str]:
         """The target's classes, the positive one last; none for a number."""
         return self.summary["levels"]
@@ -147,6 +165,10 @@ class Results:
         return words.SCORES[self.main]
 
     @property
+    def main_in_sentence(self) -> str:
+        return self.main_label.replace("Prediction", "prediction")
+
+    @property
     def chance(self) -> float:
         """The main score of a model that knows nothing."""
         return 0.5 if self.levels else 0.0
@@ -156,11 +178,27 @@ class Results:
         """What to call a feature, since a user's table may hold anything."""
         return "parcel" if self.summary["features"]["atlas"] else "feature"
 
+    def varying(self, role: str) -> list[str]:
+        """Name the columns of an option such as ``confounds``, but none that could do nothing."""
+        return [
+            column["name"]
+            for column in self.summary["columns"]
+            if column["role"] == role and column["n_distinct"] > 1
+        ]
+
     @property
     def background(self) -> list[str]:
         """The columns that might explain the target in place of the brain."""
-        settings = self.settings
-        return [*settings["covariates"], *settings["confounds"], *filter(None, [settings["site"]])]
+        return [*self.varying("covariates"), *self.varying("confounds"), *self.varying("site")]
+
+    @property
+    def baselines(self) -> Sheet | None:
+        """The models with and without the background."""
+        return self.sheet("baselines") if self.background else None
+
+    @property
+    def removes_sites(self) -> bool:
+        return self.summary["n_sites"] > 1 and self.settings["harmonize"] != "none"
 
     @property
     def selects(self) -> bool:

@@ -17,6 +17,9 @@ class Check(NamedTuple):
     did_not: str = ""
 
 
+_ON_TRAINING_DATA = Check(NOT_DONE, "", "The model was scored on the scans that it was fitted to.")
+
+
 def checklist(results: Results) -> dict[str, Check]:
     """Check the rules in the paper's order."""
     rules = {
@@ -35,6 +38,8 @@ def checklist(results: Results) -> dict[str, Check]:
 
 
 def _out_of_sample(results: Results) -> Check:
+    if results.is_training_sample:
+        return _ON_TRAINING_DATA
     if results.is_applied:
         return Check(DONE, "A saved model predicted this cohort without being refitted.")
     return Check(DONE, "Every score comes from people whom the model was not fitted to.")
@@ -45,6 +50,8 @@ def _independence(results: Results) -> Check:
     centred = settings["unseen_site"] == "center" and (
         "Unseen sites were centred on their own mean, which uses the test rows' features."
     )
+    if results.is_training_sample:
+        return _ON_TRAINING_DATA
     if results.is_applied:
         overlap = "Overlap with the training sample cannot be checked: a model lists no people."
         return Check(PARTLY, "Every fitted step came from the model.", sentences(overlap, centred))
@@ -76,6 +83,8 @@ def _cross_validation(results: Results) -> Check:
 
 
 def _external(results: Results) -> Check:
+    if results.is_training_sample:
+        return _ON_TRAINING_DATA
     if results.is_applied:
         did = (
             f"A model of {people(results.summary['n_training_people'])} was scored on this cohort."
@@ -98,7 +107,8 @@ def _significance(results: Results) -> Check:
     n = summary["n_permutations"]
     return Check(
         DONE if n >= 19 else PARTLY,
-        f"{scores} are given, and {results.main_label} was tested by {count(n, 'permutation')}.",
+        f"{scores} are given, and {results.main_in_sentence} was tested by "
+        f"{count(n, 'permutation')}.",
         "With under 1,000 permutations, the p value is coarse." * (n < 1000),
     )
 
@@ -135,17 +145,23 @@ def _multiplicity(results: Results) -> Check:
 def _confounds(results: Results) -> Check:
     background, settings = series(results.background), results.settings
     if not background and results.is_applied:
-        return Check(NOT_DONE, "", "The model takes no confound or site into account.")
+        return Check(NOT_DONE, "", "No confound or site was examined in this cohort.")
     if not background:
-        return Check(NOT_DONE, "", "No confound or site was named. Give --confounds or --site.")
+        return Check(
+            NOT_DONE, "", "No confound or site that varies was named. Give --confounds or --site."
+        )
     no_baseline = f"No model of {background} alone was fitted for comparison."
     if results.is_applied:
-        return Check(PARTLY, f"The model's own handling of {background} was applied.", no_baseline)
+        own = series([*results.varying("covariates"), *results.varying("confounds")])
+        did = sentences(
+            own and f"The model's own handling of {own} was applied.",
+            results.varying("site") and "Scores are also given within each site.",
+        )
+        return Check(PARTLY, did, no_baseline)
     related = f"Ties of {background} to the target and the predictions are given."
-    if not results.sheet("baselines"):
+    if not results.baselines:
         return Check(PARTLY, related, f"Nothing was removed. {no_baseline}")
-    has_site = results.summary["n_sites"] > 1 and settings["harmonize"] != "none"
-    removed = series([*settings["confounds"], *([settings["site"]] * has_site)])
+    removed = series([*results.varying("confounds"), *([settings["site"]] * results.removes_sites)])
     return Check(
         DONE if removed else PARTLY,
         sentences(

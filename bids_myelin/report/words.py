@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from typing import TypeGuard
 
 LEVEL = 0.05
 ABSENT = "n/a"
@@ -67,9 +68,15 @@ def score(name: str, value: float | None) -> str:
     return (percent if name in _SHARES else number if name in _IN_UNITS else decimal)(value)
 
 
+def has_width(ends: Sequence[float | None] | None) -> TypeGuard[Sequence[float]]:
+    """Tell an interval from none. Resamples of a perfect score all agree, which is no certainty."""
+    known = [end for end in ends or () if end is not None and is_known(end)]
+    return len(known) == 2 and not math.isclose(*known, abs_tol=1e-12)
+
+
 def interval(name: str, ends: Sequence[float | None] | None) -> str:
     """Give the ends of a score's interval, or nothing if it has none."""
-    if not ends or not all(map(is_known, ends)):
+    if not has_width(ends):
         return ""
     return " to ".join(score(name, end) for end in ends)
 
@@ -90,9 +97,12 @@ def series(items: Iterable[str]) -> str:
     return f"{', '.join(others)} and {last}" if others else last
 
 
-def tally(counts: Mapping[str, int]) -> str:
-    """Give the size of each class, in a form that also suits classes named 0 and 1."""
-    return ", ".join(f"{level}: {n:,}" for level, n in counts.items())
+def cohort(n: int, class_sizes: Mapping[str, int]) -> str:
+    """Give a number of people and of each class, in a form that suits classes named 0 and 1."""
+    sizes = ", ".join(f"{level}: {size:,}" for level, size in class_sizes.items())
+    if sum(class_sizes.values()) > n:
+        sizes += "; some are in different classes at different visits"
+    return people(n) + f" ({sizes})" * bool(sizes)
 
 
 def sentences(*parts: object) -> str:

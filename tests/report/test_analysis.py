@@ -127,6 +127,7 @@ def test_models_that_select_nothing(study):
 def test_an_applied_model_with_and_without_the_truth(study):
     fitted = study.run("--target", "age", "--permutations", 0, "--no-reports", *QUICK)
     apply = ("--apply-model", fitted / "model.json", "--permutations", 19, "--bootstraps", 20)
+    study.regions["region2"] = study.regions["region2"] + np.resize([0.01, 0.0, -0.005], 40)
     folder = study.run(*apply, name="scored")
     page = folder / "report.html"
     assert "The saved model predicts age better than chance" in text_of(page, "answer")
@@ -165,6 +166,7 @@ def test_quality_checks_alone(study):
 def test_the_headline_never_overclaims(tmp_path, r2, p, n_permutations, tone, words):
     summary = {
         **{"kind": "analysis", "target": "age", "levels": [], "features": {"atlas": None}},
+        "columns": [],
         **{"main_score": "r2", "scores": {"r2": r2}},
         **{"p_corrected": p, "n_permutations": n_permutations},
         "settings": {"protocol": None, "covariates": [], "confounds": [], "site": None},

@@ -1,0 +1,109 @@
+"""Sentences that users publish, checked against what ran."""
+
+import numpy as np
+import pytest
+
+from bids_myelin.report.answer import answer
+from bids_myelin.report.methods import methods
+from bids_myelin.report.results import Results
+from bids_myelin.report.rules import checklist
+from tests.report.pages import QUICK, TableStudy, statuses, text_of
+
+UNTESTED = ("--permutations", 0, *QUICK)
+
+
+def claims(folder):
+    results = Results.read(folder).parts[0]
+    opening = answer(results)
+    return " ".join([opening.headline, *opening.points.values(), *methods(results).paragraphs])
+
+
+def with_two_visits(study):
+    rng = np.random.default_rng(2)
+    ids = study.regions.pop("participant_id")
+    study.regions = {
+        "participant_id": ids * 2,
+        "session_id": ["ses-1"] * 40 + ["ses-2"] * 40,
+        **{name: np.r_[rng.normal(1.5, 0.05, 40), each] for name, each in study.regions.items()},
+    }
+    return rng
+
+
+def test_a_change_is_called_a_change(study):
+    rng = with_two_visits(study)
+    study.regions["mood"] = rng.normal(10, 3, 80)
+    options = ("--target", "mood", "--visits", "change", "--confounds", "age", "--no-reports")
+    text = claims(study.run(*options, *UNTESTED))
+    assert text.startswith("The model of the change in mood")
+    assert "We predicted the change in mood in 40 people" in text
+    assert "Values of age were those of the first visit" in text
+
+
+def test_the_methods_name_the_session_and_allow_for_repeated_visits(study):
+    with_two_visits(study)
+    study.regions["state"] = ["well"] * 60 + ["ill"] * 20
+    options = ("--target", "state", "--no-reports", *UNTESTED)
+    assert "Only visits labelled 2 " in claims(study.run(*options, "--session-label", 2))
+    text = claims(study.run(*options, "--visits", "all", name="all"))
+    assert "40 people (ill: 20, well: 40; some are in different classes" in text
+    assert "jackknife over people" in text
+
+
+def test_a_tiny_cohort_claims_neither_certainty_nor_ten_inner_folds(tmp_path):
+    study = TableStudy.simulate(tmp_path, n=8)
+    study.regions["region0"] += np.resize([0, 0.5], 8)
+    text = claims(study.run("--target", "diagnosis", "--no-reports", *UNTESTED))
+    assert "balanced accuracy was 100.0% and AUC 1.00." in text
+    assert "cross-validation with up to 10 folds" in text
+
+
+@pytest.mark.parametrize("role", ["--site", "--confounds", "--covariates"])
+def test_a_column_with_one_value_is_no_adjustment(study, role):
+    study.people["scanner"] = study.people["site"]
+    options = ("--target", "diagnosis", role, "scanner", "--select", "site=north")
+    folder = study.run(*options, "--no-reports", *UNTESTED)
+    assert "No confound or site effect was removed" in claims(folder)
+    assert "scanner" not in claims(folder)
+    assert checklist(Results.read(folder))["Check what is being predicted"].status == "Not done"
+
+
+def test_a_cohort_of_one_class_is_no_validation(study):
+    fitted = study.run("--target", "diagnosis", "--no-reports", *UNTESTED)
+    options = ("--apply-model", fitted / "model.json", "--select", "diagnosis=unwell")
+    page = study.run(*options, "--bootstraps", 20, name="patients") / "report.html"
+    assert "too few people or classes to give AUC" in text_of(page, "methods")
+    assert not statuses(page)
+
+
+def test_parcels_are_corrected_for_targets_and_not_for_models(study):
+    options = ("--no-reports", "--permutations", 19, *QUICK)
+    models = ("--target", "noise", "--model", "net", "cpm", "--compare-models")
+    text = claims(study.run(*models, *options))
+    assert "No single feature, of 11 tested" in text
+    assert "Bonferroni" not in text
+    text = claims(study.run("--target", "noise", "age", *options, name="targets"))
+    assert "Too few shuffles were run to single out any feature" in text
+    assert "Bonferroni's correction for 2 targets" in text
+
+
+def test_the_quality_page_is_the_same_whoever_has_the_diagnosis(study):
+    study.regions["region5"] += np.resize([-0.4, 0.4], 40)
+    options = ("--target", "diagnosis", *UNTESTED)
+    folder = study.run(*options)
+    page = (folder / "qa.html").read_bytes()
+    assert "Excluded features" not in text_of(folder / "report.html")
+    study.people["diagnosis"] = np.sort(study.people["diagnosis"])
+    assert (study.run(*options) / "qa.html").read_bytes() == page
+    assert "region5 outlying" in text_of(folder / "report.html", "variables")
+
+
+def test_a_rerun_drops_its_old_pages_and_keeps_the_user_s_copies(study):
+    options = ("--target", "diagnosis", "age", "--no-reports", *UNTESTED)
+    folder = study.run(*options)
+    ours = ("report.html", "figures/roc.svg", "age/report.html", "age/figures/null.tsv")
+    theirs = ("submitted/report.html", "submitted/figures/roc.svg")
+    for name in (*ours, *theirs):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text("earlier")
+    study.run(*options)
+    assert tuple(name for name in (*ours, *theirs) if (folder / name).exists()) == theirs
