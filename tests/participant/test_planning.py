@@ -1,8 +1,8 @@
 """What a dry run decides, and why."""
 
 import json
-import os
 import shutil
+import sys
 
 import nibabel as nib
 import numpy as np
@@ -208,13 +208,14 @@ def test_every_problem_is_listed_at_once(app):
     assert "HCPPIPEDIR is not set" in app.log
 
 
-def test_one_person_s_job_opens_nobody_else_s_folder(app, monkeypatch):
+def test_one_person_s_job_opens_nobody_else_s_folder(app):
     write_pair(app.bids)
     for number in range(100):
         (app.bids / f"sub-x{number}/anat").mkdir(parents=True)
-    listed, scandir = [], os.scandir
-    monkeypatch.setattr(os, "scandir", lambda path: listed.append(str(path)) or scandir(path))
+    listed, events = [], {"os.scandir", "os.listdir"}
+    sys.addaudithook(lambda event, about: event in events and listed.append(str(about[0])))
     assert app("--dry-run", "--participant-label", "01") == 0
+    events.clear()  # a hook cannot be removed
     assert str(app.bids / "sub-01/anat") in listed
     assert not [path for path in listed if "sub-x" in path]
     assert app("--dry-run", "--participant-label", "02") == 18
