@@ -21,7 +21,7 @@ _MOST_CODES = 5
 _MOST_SUBGROUPS = 10
 _CONTROL_LEVELS = frozenset(
     """0 cn comparison con control controls ctl ctrl false hc healthy hv n nc negative neurotypical
-    no non none normal not td tdc typical typically unaffected""".split()  # noqa: SIM905
+    no non none normal not td tdc typical typically unaffected well""".split()  # noqa: SIM905
 )
 
 

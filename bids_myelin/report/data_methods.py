@@ -8,9 +8,9 @@ from bids_myelin.report.results import Results
 from bids_myelin.report.words import count, sentences, series
 
 _VISITS = {
-    "first": "Each person's first visit was used.",
-    "last": "Each person's last visit was used.",
-    "change": "The features were each person's last visit minus their first.",
+    "first": "Each person's first eligible visit was used.",
+    "last": "Each person's last eligible visit was used.",
+    "change": "The features were each person's last eligible visit minus their first.",
 }
 
 
@@ -46,6 +46,7 @@ def describe_data(results: Results, cite: Citations) -> str:
         sessions and f"Only visits labelled {sessions} were considered.",
         _VISITS.get(settings["visits"]),
         at_first and f"Values of {at_first} were those of the first visit.",
+        is_change and results.summary.get("levels") and "Each class was that of the last visit.",
     )
 
 
@@ -54,11 +55,12 @@ def describe_quality(results: Results, cite: Citations) -> str:
     summary = results.summary
     lost = {step["step"]: step["n_left_out"] for step in summary["flow"]}
     scan_qa, visits = summary["qa"]["scan_qa"], results.needed("qa/visits")
-    scans, may_exclude = "", False
+    scans = ""
     if scan_qa:
         is_matched = {reference["kind"] == "matched" for reference in scan_qa["references"]}
         peers = {True: "a reference matched on acquisition", False: "the cohort"}
         may_exclude = True in is_matched and results.settings["scan_exclusion"]
+        n_kept = int(((visits.text("scan_verdict") == "fail") & ~visits.flags("excluded")).sum())
         scans = sentences(
             f"Image quality metrics from MRIQC {cite('esteban2017')} were compared with",
             ", or else ".join(peers[each] for each in sorted(is_matched, reverse=True)) + ".",
@@ -67,11 +69,9 @@ def describe_quality(results: Results, cite: Citations) -> str:
             f"were excluded ({count(lost.get('scan_qa', 0), 'visit')})."
             if may_exclude
             else "flagged; none was excluded automatically.",
+            n_kept and f"The investigators kept {count(n_kept, 'visit')} that failed.",
         )
     is_cohort = summary["qa"]["map_qa"]["reference"] == "cohort"
-    n_overruled = may_exclude and int(
-        ((visits.text("scan_verdict") == "fail") & ~visits.flags("excluded")).sum()
-    )
     n_flagged = int((visits.text("map_flags") != "").sum())
     return sentences(
         scans,
@@ -79,8 +79,6 @@ def describe_quality(results: Results, cite: Citations) -> str:
         and f"Each visit's {results.unit} values were compared automatically with "
         f"{'the cohort median' if is_cohort else 'a reference map'}, which flagged "
         f"{n_flagged:,} of {len(visits):,} for review.",
-        n_overruled
-        and f"The investigators kept {count(n_overruled, 'visit')} that failed on image quality.",
         "user" in lost and f"The investigators excluded {count(lost['user'], 'visit')}.",
         results.settings["select"]
         and f"Only people with {series(results.settings['select'])} were analysed.",

@@ -98,7 +98,7 @@ def _prediction(results: Results, cite: Citations) -> str:
     return sentences(
         f"We predicted {_sample(results)}, by {outer_folds(results)}.",
         summary["n_scans"] > summary["n_people"]
-        and f"All {summary['n_scans']:,} scans were used; a person's scans stayed in one fold, "
+        and f"They gave {summary['n_scans']:,} scans; a person's scans stayed in one fold, "
         "and each person counted once.",
         settings["family"] and f"Families ({settings['family']}) were never split.",
         describe_parcel_qa(results, cite, "Within each training set"),

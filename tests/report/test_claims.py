@@ -7,6 +7,7 @@ from bids_myelin.report.answer import answer
 from bids_myelin.report.methods import methods
 from bids_myelin.report.results import Results
 from bids_myelin.report.rules import checklist
+from tests.quality import simulated
 from tests.report.pages import QUICK, TableStudy, statuses, text_of
 
 UNTESTED = ("--permutations", 0, *QUICK)
@@ -36,7 +37,7 @@ def test_a_change_is_called_a_change(study):
     text = claims(study.run(*options, *UNTESTED))
     assert text.startswith("The model of the change in mood")
     assert "We predicted the change in mood in 40 people" in text
-    assert "Values of age were those of the first visit" in text
+    assert "last eligible visit minus their first. Values of age were those of the first" in text
 
 
 def test_the_methods_name_the_session_and_allow_for_repeated_visits(study):
@@ -45,8 +46,11 @@ def test_the_methods_name_the_session_and_allow_for_repeated_visits(study):
     options = ("--target", "state", "--no-reports", *UNTESTED)
     assert "Only visits labelled 2 " in claims(study.run(*options, "--session-label", 2))
     text = claims(study.run(*options, "--visits", "all", name="all"))
-    assert "40 people (ill: 20, well: 40; some are in different classes" in text
+    assert "40 people (well: 40, ill: 20; some are in different classes" in text
     assert "jackknife over people" in text
+    text = claims(study.run(*options, "--visits", "change", name="change"))
+    assert "Each class was that of the last visit" in text
+    assert "For detecting “ill”" in text
 
 
 def test_a_tiny_cohort_claims_neither_certainty_nor_ten_inner_folds(tmp_path):
@@ -84,6 +88,19 @@ def test_parcels_are_corrected_for_targets_and_not_for_models(study):
     text = claims(study.run("--target", "noise", "age", *options, name="targets"))
     assert "Too few shuffles were run to single out any feature" in text
     assert "Bonferroni's correction for 2 targets" in text
+
+
+def test_a_failed_scan_that_the_investigators_kept_is_declared(study):
+    mriqc, reference, decisions = (study.root / name for name in ("mriqc", "ref.json", "keep.csv"))
+    simulated.write_study_scans(mriqc, 40)
+    for person in ("sub-03", "sub-04"):
+        simulated.write_scan(mriqc, f"{person}_T2w", simulated.record("T2w", efc=0.9))
+    simulated.write_reference(reference, simulated.records(41) + simulated.records(41, "T2w"))
+    decisions.write_text("participant_id,decision,reason\nsub-03,keep,looks sound\n")
+    options = ("--derivatives", f"mriqc={mriqc}", "--mriqc-reference", reference)
+    options += ("--exclude", decisions, "--target", "diagnosis", "--no-reports")
+    text = claims(study.run(*options, *UNTESTED))
+    assert "were excluded (1 visit). The investigators kept 1 visit that failed" in text
 
 
 def test_the_quality_page_is_the_same_whoever_has_the_diagnosis(study):
