@@ -147,7 +147,9 @@ def _n_folds(study: Study, design: Design, asked: int | None) -> int:
     )
     if most <= FAMILIES_PER_CLASS or (asked or 0) > most:
         needed = f"{asked} folds" if asked else "cross-validation"
-        fix = f"Use --folds {most}, or --cv loo" if most > FAMILIES_PER_CLASS else "Add people"
+        fix = "Add people, or leave a rare class out with --select"
+        if most > FAMILIES_PER_CLASS:
+            fix = f"Use --folds {most}, or --cv loo"
         raise DataError(
             f"Only {most} unrelated people have {scarcest}: too few for {needed}. {fix}."
         )

@@ -90,6 +90,7 @@ class _Pipeline(BaseEstimator):
         options = self.get_params(deep=False)
         model, seed = options.pop("model"), options.pop("random_state")
         models = tuple(model) if isinstance(model, list | tuple) else (model,)
+        options["site_reference"] = as_labels([options.get("site_reference")])[0] or None
         return PredictSettings(models=models, seed=seed, **options)
 
     def _study(self, X: Any, site: Any, covariates: Any, confounds: Any) -> Study:
@@ -177,7 +178,7 @@ class MyelinClassifier(ClassifierMixin, _Pipeline):
         self.classes_, codes = np.unique(y, return_inverse=True)
         if len(self.classes_) < 2:
             raise DataError("y has only one class. Give two or more.")
-        return Variable("target", codes.astype(float), tuple(map(str, self.classes_)))
+        return Variable("target", codes.astype(float), tuple(as_labels(self.classes_)))
 
 
 class MyelinRegressor(RegressorMixin, _Pipeline):

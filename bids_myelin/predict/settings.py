@@ -81,6 +81,8 @@ class PredictSettings:
     seed: int = DEFAULT_SEED
 
     def __post_init__(self) -> None:
+        if not isinstance(self.models, tuple | list):
+            raise UsageError(f"models got {self.models!r}. Give a tuple, such as ('net',).")
         for name, allowed in CHOICES.items():
             for value in self.models if name == "models" else (getattr(self, name),):
                 is_estimator = name == "models" and hasattr(value, "fit")

@@ -22,7 +22,7 @@ class Variable:
     @classmethod
     def numeric(cls, name: str, values: ArrayLike) -> Self:
         """Make a column of numbers."""
-        numbers = np.array(values, dtype=float)
+        numbers = _as_numbers(values, name).copy()
         if numbers.ndim != 1 or np.isinf(numbers).any():
             raise DataError(f"{name} must be one column of finite numbers, with NaN for missing.")
         return cls(name, numbers)
@@ -39,7 +39,7 @@ class Variable:
         array([ 1.,  0., nan])
         """
         labels = as_labels(values)
-        named = tuple(sorted(set(labels) - {""}) if levels is None else map(str, levels))
+        named = tuple(sorted(set(labels) - {""}) if levels is None else as_labels(levels))
         codes = {"": np.nan} | {level: float(code) for code, level in enumerate(named)}
         if unknown := sorted(set(labels) - set(codes)):
             raise DataError(f"{name} holds {unknown[0]!r}, which is none of {', '.join(named)}.")
@@ -98,7 +98,7 @@ class Study:
     site: Any = None
 
     def __post_init__(self) -> None:
-        X = np.ascontiguousarray(self.X, dtype=float)
+        X = _as_numbers(self.X, "X")
         if X.ndim != 2 or not X.size:
             raise DataError(f"The features must be scans by parcels, but have shape {X.shape}.")
         given = tuple(self.feature_names) or getattr(self.X, "columns", ())
@@ -162,15 +162,26 @@ class Study:
 
 
 def as_labels(values: Iterable[Any]) -> list[str]:
-    """Turn values into text, and every kind of missing value into ""."""
-    return [
-        "" if value is None or (not isinstance(value, str) and _is_nan(value)) else str(value)
-        for value in values
-    ]
+    """Turn values into text, and every kind of missing value into "".
+
+    One gap makes pandas hold whole numbers as floats, which must stay the same labels.
+
+    >>> as_labels([1, 1.0, 1.5, float("nan")])
+    ['1', '1', '1.5', '']
+    """
+    return [str(value) if isinstance(value, str) else _as_label(value) for value in values]
 
 
-def _is_nan(value: Any) -> bool:
-    return str(value) in ("nan", "<NA>", "NaT")
+def _as_label(value: Any) -> str:
+    text = str(value)
+    return "" if text in ("None", "nan", "<NA>", "NaT") else text.removesuffix(".0")
+
+
+def _as_numbers(values: Any, name: str) -> np.ndarray:
+    try:
+        return np.asarray(values, dtype=float, order="C")
+    except (TypeError, ValueError) as error:
+        raise DataError(f"{name} must hold only numbers, with NaN for missing: {error}.") from None
 
 
 def indicator_matrix(variables: Sequence[Variable], n_rows: int) -> np.ndarray:
