@@ -46,6 +46,7 @@ def apply_model(
         "model": saved.name,
         "n_training_people": saved.n_people,
         "n_scored": sample.design.take(target.known).n_people,
+        "is_training_sample": _is_training_sample(saved, sample),
         "scores": {},
         "p_value": None,
         "excluded_parcels": np.delete(sample.layout.names, saved.pipeline.steps.scaling.columns),
@@ -103,14 +104,19 @@ def _null_scores(
     return np.array(scores)
 
 
+def _is_training_sample(saved: SavedModel, sample: Sample) -> bool:
+    scaling = saved.pipeline.steps.scaling
+    means = column_moments(sample.predictors)[1, scaling.columns]
+    return bool(means.size and np.allclose((means - scaling.center) * scaling.factor, 0))
+
+
 def _notes(
     saved: SavedModel, study: Study, sample: Sample, settings: PredictSettings
 ) -> Iterator[str]:
     steps, n_parcels = saved.pipeline.steps, sample.layout.n_parcels
     if saved.pipeline.model.is_empty:
         yield "The model selected no variable, so it predicts the same for everyone."
-    means = column_moments(sample.predictors)[1, steps.scaling.columns]
-    if means.size and np.allclose((means - steps.scaling.center) * steps.scaling.factor, 0):
+    if _is_training_sample(saved, sample):
         yield "These are the scans that the model was trained on, so any score is far too good."
     used = saved.used[saved.used < n_parcels]
     yield from missing_notes(study, used)

@@ -139,7 +139,7 @@ class Results:
     @property
     def is_training_sample(self) -> bool:
         """Whether a saved model was applied to the very scans that it was fitted to."""
-        return self.summary.get("is_training_sample", False)
+        return self.is_applied and self.summary["is_training_sample"]
 
     @property
     def target(self) -> str:

@@ -124,3 +124,13 @@ def test_a_rerun_drops_its_old_pages_and_keeps_the_user_s_copies(study):
         (folder / name).write_text("earlier")
     study.run(*options)
     assert tuple(name for name in (*ours, *theirs) if (folder / name).exists()) == theirs
+
+
+def test_a_model_on_its_own_training_data_is_no_validation(study):
+    fitted = study.run("--target", "age", "--no-reports", *UNTESTED)
+    options = ("--apply-model", fitted / "model.json", "--permutations", 19, "--no-reports")
+    folder = study.run(*options, "--bootstraps", 20, name="again")
+    assert claims(folder).startswith("These are the scans that the model was fitted to")
+    assert "better than chance" not in claims(folder)
+    rules = list(checklist(Results.read(folder)).values())
+    assert {rules[number - 1].status for number in (1, 2, 4)} == {"Not done"}
