@@ -18,9 +18,10 @@ import numpy as np
 from parcellation import RUN_PY, cpu_seconds
 
 from bids_myelin.dataset.tables import write_table
-from bids_myelin.demo.study import simulate_study, write_surface
+from bids_myelin.demo.study import simulate_study
 from bids_myelin.participant.hcp.outputs import SURFACE_FOLDER
 from bids_myelin.surface.atlas import glasser
+from bids_myelin.surface.gifti import write_surface
 from bids_myelin.surface.template import template_surface
 
 HCP_GRID, HCP_VOXEL_MM = (260, 311, 260), 0.7

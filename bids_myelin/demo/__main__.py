@@ -10,7 +10,12 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
+
 from bids_myelin.atomic import write_text
+from bids_myelin.dataset.collect import collect_parcels
+from bids_myelin.demo.cortex import typical_map
+from bids_myelin.demo.raw_study import relative_parcels, simulate_heads
 from bids_myelin.demo.study import EFFECT_SD, SIDES, Study, simulate_study
 
 _MARK = ".bids-myelin-demo"
@@ -34,18 +39,26 @@ def main(argv: Sequence[str] | None = None) -> int:
         default=EFFECT_SD,
         help="in SD between people (default: %(default)s)",
     )
+    add(
+        "--raw",
+        action="store_true",
+        help="take two head phantoms from raw scans to parcels instead",
+    )
     add("--no-reports", action="store_true", help="draw no reports")
     args = parser.parse_args(argv)
     if args.people < 20:
         parser.error("--people must be 20 or more")
     try:
         _claim(args.folder)
+        both = ["--no-reports"] * args.no_reports
+        if args.raw:
+            print(_from_raw_scans(args.folder, both))
+            return 0
         print(f"Simulating {args.people} people in {args.folder} ...", flush=True)
         study = simulate_study(
             args.folder, n_per_group=args.people // 2, side=args.side, effect_sd=args.effect
         )
         out = args.folder / "out"
-        both = ["--no-reports"] * args.no_reports
         _run(study.bids_dir, out, "participant", "--derivatives", f"hcp={study.hcp_dir}", *both)
         analysis = ("--target", "group", "--positive", "patient")
         _run(study.bids_dir, out, "group", *analysis, "--permutations", args.permutations, *both)
@@ -56,6 +69,25 @@ def main(argv: Sequence[str] | None = None) -> int:
         return error.returncode
     print(_findings(study, out / "group" / "main"))
     return 0
+
+
+def _from_raw_scans(folder: Path, options: Sequence[str]) -> str:
+    """Run the built-in engine on head phantoms, and compare its parcels with the truth."""
+    print(f"Scanning two head phantoms in {folder} ...", flush=True)
+    truths, out = simulate_heads(folder / "bids", 2), folder / "out"
+    _run(folder / "bids", out, "participant", "--engine", "builtin", "--skip-mriqc", *options)
+    group, lines = relative_parcels(typical_map()), [""]
+    for (label, dense), found in zip(truths.items(), collect_parcels(out).means, strict=True):
+        true, has_value = relative_parcels(dense), np.isfinite(found)
+        whole, own = (
+            np.corrcoef(np.array([found - less, true - less])[:, has_value])[0, 1]
+            for less in (0, group)
+        )
+        lines.append(
+            f"sub-{label}: {has_value.sum()} parcels match the true map at r = {whole:.2f}, and "
+            f"its departures from the group's at r = {own:.2f}."
+        )
+    return "\n".join([*lines, *(f"Report: {page}" for page in sorted(out.glob("sub-*.html")))])
 
 
 def _claim(folder: Path) -> None:

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from nibabel.gifti import GiftiDataArray, GiftiImage, GiftiMetaData
 
 from bids_myelin.atomic import write_json, write_text
 from bids_myelin.dataset.names import MAPS
@@ -13,6 +12,7 @@ from bids_myelin.demo.cortex import parcel_sds, simulate_maps
 from bids_myelin.participant.hcp.outputs import HCP_MAPS, MAP_FOLDER, SURFACE_FOLDER
 from bids_myelin.surface.atlas import glasser
 from bids_myelin.surface.cifti import write_dscalar
+from bids_myelin.surface.gifti import write_surface
 from bids_myelin.surface.mesh import HEMISPHERES, Surface
 from bids_myelin.surface.template import template_surface
 
@@ -80,15 +80,3 @@ def write_hcp_folder(
         coordinates, triangles = template_surface("midthickness", side)
         path = folder / SURFACE_FOLDER / f"{folder.name}.{side}.midthickness.32k_fs_LR.surf.gii"
         write_surface(path, Surface(coordinates * build, triangles), side)
-
-
-def write_surface(path: Path, surface: Surface, hemisphere: str) -> None:
-    """Write a compressed ``.surf.gii``, as Workbench does."""
-    structure = "CortexLeft" if hemisphere == "L" else "CortexRight"
-    meta = GiftiMetaData(AnatomicalStructurePrimary=structure)
-    arrays = [
-        GiftiDataArray(surface.coordinates.astype(np.float32), "pointset", meta=meta),
-        GiftiDataArray(surface.triangles.astype(np.int32), "triangle"),
-    ]
-    path.parent.mkdir(parents=True, exist_ok=True)
-    GiftiImage(darrays=arrays).to_filename(path)

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import numpy as np
-from nibabel.gifti import GiftiImage
+from nibabel.gifti import GiftiDataArray, GiftiImage, GiftiMetaData
 
 from bids_myelin.errors import DataError
 from bids_myelin.surface.mesh import N_VERTICES, Surface
@@ -32,6 +32,18 @@ def read_surface(path: Path, hemisphere: str) -> Surface:
     if _hemisphere(image) not in (hemisphere, None):
         raise DataError(f"{path} holds the other hemisphere, not {hemisphere}. Check its name.")
     return surface
+
+
+def write_surface(path: Path, surface: Surface, hemisphere: str) -> None:
+    """Write a compressed ``.surf.gii``, as Workbench does."""
+    structure = "CortexLeft" if hemisphere == "L" else "CortexRight"
+    meta = GiftiMetaData(AnatomicalStructurePrimary=structure)
+    arrays = [
+        GiftiDataArray(surface.coordinates.astype(np.float32), "pointset", meta=meta),
+        GiftiDataArray(surface.triangles.astype(np.int32), "triangle"),
+    ]
+    path.parent.mkdir(parents=True, exist_ok=True)
+    GiftiImage(darrays=arrays).to_filename(path)
 
 
 def read_labels(path: Path) -> tuple[np.ndarray, dict[int, str], str | None]:

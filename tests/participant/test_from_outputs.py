@@ -10,12 +10,12 @@ from bids_myelin.dataset import names
 from bids_myelin.dataset.collect import collect_parcels, find_maps, stored_atlas
 from bids_myelin.dataset.validation import run_validator
 from bids_myelin.dataset.visit import Visit
-from bids_myelin.demo.study import write_surface
 from bids_myelin.errors import DataError
 from bids_myelin.participant.hcp.outputs import HCP_MAPS, MAP_FOLDER, SURFACE_FOLDER
 from bids_myelin.surface.atlas import Atlas, glasser
 from bids_myelin.surface.atlas_files import write_atlas
 from bids_myelin.surface.cifti import read_dense, write_dscalar
+from bids_myelin.surface.gifti import write_surface
 from bids_myelin.surface.mesh import Surface
 from tests.participant.raw_dataset import write_pair
 from tests.participant.stand_ins import write_file

@@ -19,6 +19,7 @@ from bids_myelin.participant.builtin.linear import (
     same_contrast,
     scatter,
 )
+from bids_myelin.participant.builtin.shading import shading
 from bids_myelin.participant.builtin.template import icbm
 from bids_myelin.participant.builtin.volume import Volume, grown, largest_part
 
@@ -85,11 +86,11 @@ def align_brains(t1w: Volume, t2w: Volume, brain: np.ndarray, start: np.ndarray)
     points, small = scatter(t1w.like(grown(brain, -4)), 200_000), t1w.like(brain).coarse(2)
     # Shading is taken out at the points, so that the T2w image is not resampled.
     rough = t2w.coarse(2).moved(np.linalg.inv(start)).on(small)
-    t2_level = small.like(np.maximum(rough.local_mean(small.data > 0.5, 20), 1e-6))
+    t2_level = small.like(shading(rough, small.data > 0.5, 20))
     # Bone that strays into the mask is dark on both images, against the rule within the brain.
     is_brain = rough.blurred(1).at(points) > 0.6 * t2_level.at(points)
     points = points[is_brain] if is_brain.mean() > 0.5 else points
-    fixed = t1w.like(t1w.data / np.maximum(t1w.local_mean(brain, 20), 1e-6)).blurred(0.6).at(points)
+    fixed = t1w.like(t1w.data / shading(t1w, brain, 20)).blurred(0.6).at(points)
     moving, level = t2w.blurred(0.6), t2_level.at(points)
     misfit = any_contrast(fixed[::5])
     rigid, _ = fit_transform(points[::5], moving, lambda v: misfit(v / level[::5]), start, RIGID)
@@ -132,14 +133,13 @@ def _pitched(source: np.ndarray, target: np.ndarray, scale: float) -> list[np.nd
 def _evened(image: Volume) -> Volume:
     """Shrink an image to 2 mm, take out its shading and dim its fat."""
     small = image.coarse(2)
-    tissue = _tissue(small)
-    even = small.data / np.maximum(small.local_mean(tissue, 25), 1e-6)
-    return small.like(np.minimum(even, 1.8))
+    return small.like(np.minimum(small.data / shading(small, _tissue(small), 25), 1.8))
 
 
 def _tissue(image: Volume) -> np.ndarray:
-    capped = np.minimum(image.data, np.percentile(image.data, 97))
-    return capped > 0.7 * threshold_otsu(capped)
+    """Tell the head from the air, on a log scale, where a coil's shading matters little."""
+    logs = np.log(np.clip(image.data / np.percentile(image.data, 97), 0, 1) + 0.04)
+    return logs > threshold_otsu(logs)
 
 
 def _crown(image: Volume) -> np.ndarray:

@@ -13,6 +13,10 @@ _BLURRED = (
     "is too blurred to resolve the cortex, as after smoothing, averaging or interpolation from "
     "voxels over 2 mm. Give the scan as it was acquired."
 )
+_MISALIGNED = (
+    "The T2w image could not be aligned with the T1w. Check that both are of one person, free of "
+    "movement, corrected for distortion alike, and have the right orientation in their headers."
+)
 _LABELS = "Check that the T1w and T2w images are not swapped, the same, or of another kind."
 
 
@@ -40,11 +44,8 @@ LIMITS = {
     "NegativeShare": Limit(
         (0, 0.02), "An image has negative values, so its zero was moved. Give unprocessed scans."
     ),
-    "T2wFit": Limit(
-        (0.4, 1),
-        "The T2w image could not be aligned with the T1w. Check that both are of one person, "
-        "sharp, and have the right orientation in their headers.",
-    ),
+    "T2wFit": Limit((0.5, 1), _MISALIGNED, (0.6, 1)),
+    "DistortionMm": Limit((0, 1.5), _MISALIGNED, (0, 1)),
     "T1wGreyOverWhite": Limit((0.3, 0.9), f"The T1w image lacks T1 contrast. {_LABELS}"),
     "T2wFluidOverGrey": Limit((1.25, 10), f"Fluid is not bright in the T2w image. {_LABELS}"),
     "T2wGreyOverWhite": Limit((1.03, 3), f"The T2w image lacks T2 contrast. {_LABELS}"),

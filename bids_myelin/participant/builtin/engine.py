@@ -17,6 +17,7 @@ import numpy as np
 from bids_myelin import __version__
 from bids_myelin.atomic import atomic_file, write_json
 from bids_myelin.dataset import names
+from bids_myelin.dataset.fieldmaps import find_fieldmaps
 from bids_myelin.dataset.json_files import read_json
 from bids_myelin.dataset.map_kind import FORMAT_VERSION, read_versioned
 from bids_myelin.dataset.scan_choice import ScanPair
@@ -61,12 +62,7 @@ class BuiltinJob:
         return [*program, *map(str, paths), str(self._n_threads)]
 
     def describe(self) -> list[tuple[str, str]]:
-        bids_dir = self.context.run.bids_dir
-        unused = [
-            ("field map", f"{scan.path.relative_to(bids_dir)} (for --engine hcp only)")
-            for scan in find_scans(bids_dir, self.visit, "fmap")
-        ]
-        return [*unused, (ENGINE, shlex.join(self.command()))]
+        return [(ENGINE, shlex.join(self.command()))]
 
     def is_done(self) -> bool:
         made = [self._result / files.MAPS, *map(self._derivative, files.DERIVATIVES)]
@@ -156,6 +152,8 @@ class BuiltinJob:
         for ending in files.DERIVATIVES:
             with atomic_file(self._derivative(ending)) as partial_file:
                 shutil.move(self._scratch / ending, partial_file)
+        for ending, fields in files.SIDECARS.items():
+            write_json(names.sidecar_path(self._derivative(ending)), fields)
 
         def place(ending: str) -> str:
             return str(self._derivative(ending).relative_to(self.context.run.output_dir))
@@ -185,6 +183,7 @@ class BuiltinEngine:
                 continue
             for scan in () if plan.unread else plan.pair.by_contrast.values():
                 plan.check(partial(_check_size, scan))
+            plan.check(partial(_note_field_maps, plan, plan.pair, context))
             jobs[plan.visit] = job = BuiltinJob(
                 visit=plan.visit, pair=plan.pair, warnings=tuple(plan.warnings), context=context
             )
@@ -203,6 +202,15 @@ class BuiltinEngine:
 
     def begin(self, jobs: Sequence[BuiltinJob]) -> Sequence[BuiltinJob]:
         return jobs
+
+
+def _note_field_maps(plan: VisitPlan, pair: ScanPair, context: Context) -> None:
+    """Say that they go unused, and name their faults for whoever goes on to the HCP pipelines."""
+    scans = context.scan_filter.keep("fmap", find_scans(context.run.bids_dir, plan.visit, "fmap"))
+    fieldmaps, faults = find_fieldmaps(scans, pair)
+    if fieldmaps:
+        plan.notes.append("The built-in engine applies no field map; --engine hcp would.")
+    plan.notes += [f"Unusable as a field map, also for --engine hcp: {fault}" for fault in faults]
 
 
 def _check_size(scan: Scan) -> None:

@@ -49,10 +49,12 @@ def prepare_head(t1w: Volume, t2w: Volume, checks: Checks) -> Head:
     t1w, t2w = t1w.around(corners), t2w.around(apply_affine(rough, corners))
 
     upright = t1w.on(grid, order=3)
-    positions = template_positions(upright, from_template)
+    positions = template_positions(upright, t2w.moved(np.linalg.inv(rough)), from_template)
     brain = prior("t1", grid, positions) > 0.2
     overlay = align_brains(upright, t2w, brain, rough)
     checks.require("T2wFit", overlay.explained)
+    shifts = np.linalg.norm(overlay.shifts.vectors_at(cerebrum), axis=1)
+    checks.require("DistortionMm", np.percentile(shifts, 90))
     tissue = segment(upright, overlay.resample(t2w, grid), positions)
     first, second = tissue.t1w_levels, tissue.t2w_levels
     checks.require("T1wGreyOverWhite", first.grey)

@@ -8,11 +8,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
-from bids_myelin.participant.builtin.template import icbm
+from bids_myelin.participant.builtin.shading import local_mean, polynomial_trend, shading
+from bids_myelin.participant.builtin.template import BARRED, FILLED, icbm, zones
 from bids_myelin.participant.builtin.volume import Volume, grown, largest_part
+from bids_myelin.surface.mesh import HEMISPHERES
 
 # Each round takes out what the last left, which is most at the brain's edge.
-_SHADING_MM = (15, 12, 8, 6, 6)
+_SHADING_MM = (12, 8, 6)
 
 
 class Levels(NamedTuple):
@@ -49,17 +51,18 @@ def prior(kind: str, grid: Volume, positions: np.ndarray) -> np.ndarray:
 def segment(t1w: Volume, t2w: Volume, positions: np.ndarray) -> Tissue:
     """Classify two aligned 1 mm images, given each coarse voxel's position in the template."""
     likely_white, likely_grey, template = (prior(k, t1w, positions) for k in ("wm", "gm", "t1"))
-    soft, core = t1w.blurred(0.6), likely_white > 0.9
-    t1_white = np.ones_like(soft.data)
-    for sigma_mm in _SHADING_MM:
-        t1_white *= _level(soft.like(soft.data / t1_white), core, sigma_mm)
-        relative = soft.data / t1_white
-        threshold = (1 + np.median(relative[likely_grey > 0.8])) / 2
-        white = (relative > threshold) & (relative < 1.3) & (template > 0.2)
-        core = largest_part(grown(white, -1) & (likely_white > 0.05))
-    t2_white = np.ones_like(soft.data)
-    for sigma_mm in _SHADING_MM:
-        t2_white *= _level(t2w.like(t2w.data / t2_white), core, sigma_mm)
+    soft, core = t1w.blurred(0.6), likely_white > 0.8
+    cerebrum, is_deep = _cerebrum(t1w, positions)
+    # The cerebellum's bright cortex would pass for white matter, so the template decides there.
+    core, hindbrain = core & ~is_deep, (likely_white > 0.7) & ~cerebrum
+    for _ in range(3):
+        relative = soft.data / _white_level(soft, core | hindbrain)
+        contrast = 1 - np.median(relative[likely_grey > 0.8])
+        white = (relative > 1 - contrast / 2) & (relative < 1.3) & (template > 0.2)
+        core = grown(white, -1) & (likely_white > 0.05) & cerebrum
+        # Partial volume at the rim would lower the level, and let ever more cortex in.
+        core = largest_part(core | is_deep) & ~is_deep & (relative > 1 - contrast / 4)
+    t1_white, t2_white = (_white_level(image, core | hindbrain) for image in (t1w, t2w))
     t1, t2 = t1w.data / t1_white, t2w.data / t2_white
     rim = grown(white, 2) & ~grown(white, 1) & (likely_grey > 0.3)
     inner = grown(template > 0.2, -4)
@@ -72,10 +75,28 @@ def segment(t1w: Volume, t2w: Volume, positions: np.ndarray) -> Tissue:
     dry = t1w.like(t1 + fluid * (t1_levels.grey - t1_levels.fluid))
     # Heavily myelinated cortex is bright, so one threshold would call its depths white.
     cortex = rim & (fluid < 0.5) & (t2 > 0.6 * t2_levels.grey)
-    grey = np.minimum(dry.local_mean(cortex, 6), 0.9)
+    grey = np.minimum(local_mean(dry, cortex, 6), 0.9)
     whiteness = dry.like((dry.data - grey) / (1 - grey) * (fluid < 0.5))
-    shading = _broad_range(t1w.positions(core)[::20], (t1_white[core] / t2_white[core])[::20])
-    return Tissue(dry.like(t1), dry.like(t2), dry, whiteness, t1_levels, t2_levels, shading)
+    unequal = _broad_range(t1w.positions(core)[::20], (t1_white[core] / t2_white[core])[::20])
+    return Tissue(dry.like(t1), dry.like(t2), dry, whiteness, t1_levels, t2_levels, unequal)
+
+
+def _white_level(image: Volume, white: np.ndarray) -> np.ndarray:
+    level = shading(image, white, _SHADING_MM[0], degree=2)  # more would overshoot at the crowns
+    for sigma_mm in _SHADING_MM[1:]:
+        level *= local_mean(image.like(image.data / level), white, sigma_mm)
+    return level
+
+
+def _cerebrum(grid: Volume, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Mark the hemispheres, and the ventricles and deep nuclei within them."""
+    points = np.moveaxis(positions, 0, -1)
+    zone = np.maximum(*(zones(side).at(points, order=0) for side in HEMISPHERES))
+    whole, deep = (
+        grid.coarse(2).like(mask.astype(np.float32)).refined(grid) > 0.5
+        for mask in (zone != BARRED, zone == FILLED)
+    )
+    return whole, deep
 
 
 def sharpness(image: Volume, tissue: Tissue, brain: np.ndarray) -> float:
@@ -96,10 +117,6 @@ def sharpness(image: Volume, tissue: Tissue, brain: np.ndarray) -> float:
     return float(np.sqrt(max(min(ratios), 0)))
 
 
-def _level(image: Volume, white: np.ndarray, sigma_mm: float) -> np.ndarray:
-    return np.maximum(image.local_mean(white, sigma_mm), 1e-6)
-
-
 def _fluid_share(t1: np.ndarray, t2: np.ndarray, first: Levels, second: Levels) -> np.ndarray:
     """Unmix fluid: more or less myelin moves a voxel along the line from grey to white matter."""
     slope = (second.grey - 1) / (first.grey - 1)
@@ -109,7 +126,6 @@ def _fluid_share(t1: np.ndarray, t2: np.ndarray, first: Levels, second: Levels) 
 
 def _broad_range(points: np.ndarray, values: np.ndarray) -> float:
     """Fit a quadratic trend to the logs, and return its 98th over its 2nd percentile."""
-    linear = np.column_stack([np.ones(len(points)), (points - points.mean(axis=0)) / 50])
-    terms = (linear[:, :, None] * linear[:, None])[:, *np.triu_indices(4)]
-    low, high = np.percentile(terms @ np.linalg.lstsq(terms, np.log(values))[0], [2, 98])
+    trend = polynomial_trend(points, np.ones(len(points), bool), np.log(values), 2)
+    low, high = np.percentile(trend, [2, 98])
     return float(np.exp(high - low))

@@ -89,14 +89,6 @@ class Volume(NamedTuple):
         box = np.ascontiguousarray(self.data[tuple(map(slice, low, high))])
         return Volume(box, self.affine @ from_matvec(np.eye(3), low))
 
-    def local_mean(self, mask: np.ndarray, sigma_mm: float) -> np.ndarray:
-        """Average the marked voxels around every voxel; far from them, take a wider average."""
-        total, weight = (self.like(a).coarse(sigma_mm / 2) for a in (self.data * mask, mask))
-        mean = total.data.sum() / weight.data.sum()
-        for sigma in (3 * sigma_mm, sigma_mm):
-            mean = (total.blurred(sigma).data + 1e-3 * mean) / (weight.blurred(sigma).data + 1e-3)
-        return total.like(mean).refined(self)
-
     def refined(self, grid: "Volume") -> np.ndarray:
         """Undo `coarse` by linear interpolation, one axis at a time, which is far quicker."""
         matrix, data = np.linalg.inv(self.affine) @ grid.affine, self.data

@@ -4,25 +4,37 @@ import io
 
 import numpy as np
 from nibabel.affines import apply_affine
+from scipy import ndimage
 
+from bids_myelin.participant.builtin.shading import shading
 from bids_myelin.participant.builtin.template import icbm
-from bids_myelin.participant.builtin.volume import Volume, grown
+from bids_myelin.participant.builtin.volume import Volume, grown, largest_part
 
-_OPTIONS = "-m NCC 2x2x2 -n 60x40x20 -s 2.0vox 0.7vox -e 0.5 -threads 1 -V 0"
+_OPTIONS = "-m NCC 2x2x2 -n 60x40x20 -s 2.0vox 0.7vox -e 0.5 -seed 1 -threads 1 -V 0"
 
 
-def template_positions(t1w: Volume, from_template: np.ndarray) -> np.ndarray:
-    """Find the template's mm for each voxel of ``t1w.coarse(2)``, shape (3, ...)."""
+def template_positions(t1w: Volume, t2w: Volume, from_template: np.ndarray) -> np.ndarray:
+    """Find the template's mm for each voxel of ``t1w.coarse(2)``, shape (3, ...).
+
+    `t2w` lies roughly over `t1w`, on any grid.
+    """
     import SimpleITK as sitk
     from picsl_greedy import GreedyFloat3D
 
     fixed = t1w.coarse(2)
     moving = icbm("t1").blurred(0.7).moved(from_template).on(fixed)
     mask = grown(moving.data > 0.1, 2)
-    level = np.percentile(fixed.data[mask], 95)
+    first, second = (
+        a.data / shading(a, moving.data > 0.6, 20) for a in (fixed, t2w.coarse(2).on(fixed))
+    )
+    # The template has no scalp, so its cortex would be drawn to one. Bone is dark on both images
+    # and fat bright on the T1w, which leaves the brain nearly an island.
+    tissue = (first > 0.55) & (first < 1.5) & (second > 0.5) & grown(mask, 1)
+    brain = ndimage.binary_dilation(largest_part(grown(tissue, -2)), iterations=3, mask=tissue)
+    brain = ndimage.binary_fill_holes(grown(brain, 1) & (first < 1.5))
     # Both are on one grid, so greedy may work in voxels, free of any convention for axes.
     images = {
-        "fixed": np.minimum(fixed.data / level, 1.1) * grown(mask, 1),
+        "fixed": np.minimum(first, 1.4) * (brain | grown(mask, -6)),
         "moving": moving.data,
         "mask": mask,
     }

@@ -14,6 +14,7 @@ from bids_myelin.participant.builtin.topology import make_ball
 from bids_myelin.participant.builtin.volume import Volume, grown, largest_part
 
 _SIDE_MM = 1.2  # past the blur of the boundary, and within the thinnest cortex
+_SHARPENING = 0.4
 _N_MOVES = 12
 
 
@@ -38,7 +39,7 @@ def white_matter(tissue: Tissue, positions: np.ndarray, hemisphere: str) -> Whit
     # Sharpening restores the thin blades that partial volume dims.
     soft = grid.blurred(0.55)
     bounded = soft.like(np.clip(soft.data, 0, 1))
-    evidence = 2 * (soft.data + 0.7 * (bounded.data - bounded.blurred(1.2).data)) - 1
+    evidence = 2 * (soft.data + _SHARPENING * (bounded.data - bounded.blurred(1.2).data)) - 1
     evidence[foreign | (zone == BARRED)] = -1
     evidence[zone == FILLED] = 1
     solid = ndimage.binary_fill_holes(largest_part(evidence > 0))

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import nibabel as nib
 import numpy as np
-from nibabel.gifti import GiftiDataArray, GiftiImage
 
 from bids_myelin.atomic import write_json
 from bids_myelin.dataset.scans import Scan
@@ -14,7 +13,8 @@ from bids_myelin.participant.builtin import files
 from bids_myelin.participant.builtin.pipeline import Result, map_myelin
 from bids_myelin.participant.builtin.volume import Volume
 from bids_myelin.surface.cifti import write_dscalar
-from bids_myelin.surface.mesh import Surface
+from bids_myelin.surface.gifti import write_surface
+from bids_myelin.surface.mesh import HEMISPHERES
 
 
 def main(t1w: str, t2w: str, folder: str, n_threads: str) -> None:
@@ -29,10 +29,8 @@ def main(t1w: str, t2w: str, folder: str, n_threads: str) -> None:
         return
     _write_volumes(Path(folder), result, first)
     for kind, endings in files.SURFACES.items():
-        for ending, surface, side in zip(
-            endings, result.surfaces[kind], ("Left", "Right"), strict=True
-        ):
-            _write_surface(Path(folder, ending), surface, side)
+        for ending, surface, side in zip(endings, result.surfaces[kind], HEMISPHERES, strict=True):
+            write_surface(Path(folder, ending), surface, side)
     write_dscalar(Path(folder, files.THICKNESS), {"thickness (mm)": result.thickness})
     np.savez(Path(folder, files.MAPS), raw=result.raw, smoothed=result.smoothed, areas=result.areas)
     write_json(record, {"Checks": result.checks.measures, "Warnings": result.checks.warnings})
@@ -62,13 +60,6 @@ def _write_volumes(folder: Path, result: Result, t1w: Volume) -> None:
         image.set_qform(t1w.affine, "scanner")
         image.header.set_xyzt_units("mm")
         image.to_filename(folder / ending)
-
-
-def _write_surface(path: Path, surface: Surface, side: str) -> None:
-    meta = {"AnatomicalStructurePrimary": f"Cortex{side}", "GeometricType": "Anatomical"}
-    points = GiftiDataArray(surface.coordinates.astype(np.float32), "pointset", meta=meta)
-    triangles = GiftiDataArray(surface.triangles.astype(np.int32), "triangle")
-    GiftiImage(darrays=[points, triangles]).to_filename(path)
 
 
 if __name__ == "__main__":
