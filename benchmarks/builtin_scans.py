@@ -33,7 +33,7 @@ def reordered(scan):
 
 
 def unnormalised(scan, centre):
-    """Add the field of a many-channel coil, three times as strong at the cortex as in the middle."""
+    """Add the field of a many-channel coil, three times as strong at the cortex."""
     x, y, z = (scan.positions(np.ones_like(scan.data)) - centre).T
     field = (1 + 2 * np.minimum((x * x + 0.7 * y * y + z * z) / 70**2, 2)) * np.exp(-0.004 * y)
     return scan.like(scan.data * field.reshape(scan.data.shape).astype(np.float32))

@@ -69,7 +69,7 @@ LIMITS = {
     ),
     "Handles": Limit((-math.inf, 400), f"The white matter is ragged. {_MOTION}", (-math.inf, 200)),
     "EulerNumber": Limit((2, 2), f"The surface could not be given a sphere's topology. {_MOTION}"),
-    "FoldedShare": Limit((0, 0.02), f"The surface could not be unfolded. {_MOTION}"),
+    "FoldedShare": Limit((0, 0.04), f"The surface could not be unfolded. {_MOTION}", (0, 0.02)),
     "FoldAgreement": Limit((0.65, 1), f"The folds do not match fs_LR's. {_MOTION}", (0.75, 1)),
     "AreaCm2": Limit((400, 1500), f"The cortex has an implausible area. {_MOTION}"),
     "ThicknessMm": Limit((1.7, 3.8), f"The cortex has an implausible thickness. {_MOTION}"),

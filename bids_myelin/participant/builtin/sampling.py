@@ -12,6 +12,7 @@ _DEPTHS = np.array([0.1, 0.25, 0.4, 0.55, 0.7, 0.85])
 _DEPTH_WEIGHTS = np.array([0.5, 1, 1, 1, 0.7, 0.4])
 # The T2w over that of the cortex nearby: full weight between the inner two, none past the outer.
 _CORTEX_T2W = (0.6, 0.75, 1.05, 1.25)
+_WHITEST = 0.75
 _SIGMA_PER_FWHM = 1 / np.sqrt(8 * np.log(2))
 RAW_FWHM_MM, SMOOTHING_FWHM_MM = 3.0, 4.0
 
@@ -24,6 +25,8 @@ def ribbon_ratio(
     t1w, t2w = head.t1w.at(points, order=3), head.t2w.at(head.overlay(points), order=3)
     weights = (_DEPTH_WEIGHTS / _DEPTH_WEIGHTS.mean())[:, None] * is_cortex
     weights *= (t1w > 0) & (t2w > 0)
+    # A surface that has missed a gyrus has white matter for its cortex.
+    weights *= mesh.smooth(head.tissue.whiteness.at(middle), 4) < _WHITEST
     weights = _cortex_weights(mesh, middle, weights, head.tissue.t2w.at(points), head.tissue)
     ratio = np.divide(t1w, t2w, out=np.zeros_like(t1w), where=weights > 0)
     used = weights.mean(axis=0)

@@ -15,6 +15,8 @@ from bids_myelin.surface.mesh import HEMISPHERES, Surface, split_hemispheres
 from bids_myelin.surface.template import cortex_mask, template_surface
 
 BARRED, OPEN, FILLED = 0, 1, 2
+_SKULL_BASE_MM = -8
+_MARGIN_MM = 8
 _REACH_MM = 12  # how far a person's gyrus may stand out from the group's
 
 
@@ -48,13 +50,19 @@ def zones(hemisphere: str) -> Volume:
     white, brain = icbm_surface(hemisphere), icbm("t1")
     x = brain.affine[0, 0] * np.arange(len(brain.data)) + brain.affine[0, 3]
     side = (x * (1 if hemisphere == "R" else -1))[:, None, None]
-    grid = brain.cropped((brain.data > 0) & (side > -4), 2)
+    grid = brain.cropped((brain.data > 0) & (side > -4), _MARGIN_MM)
     inside = enclosed(white, grid)
     cortex = of_hemisphere(cortex_mask(), hemisphere)
     to_cortex, to_wall = (_distances(white.coordinates[part], grid) for part in (cortex, ~cortex))
     own_side = brain.like(np.broadcast_to(side > -1.5, brain.data.shape).astype("u1")).on(grid).data
     allowed = inside | ((to_cortex < _REACH_MM) & (to_cortex < to_wall + 1) & (own_side > 0))
-    allowed &= grown(grid.data > 0.1, 1)
+    # Wide sulci leave gyri standing beyond the warped brain. Bone keeps the scalp apart from them,
+    # but at the skull's base nerves and vessels would lead into fat.
+    above_base = grid.affine[2, 3] + np.arange(inside.shape[2]) > _SKULL_BASE_MM
+    outside = (grid.data <= 0.1) & grown(grid.data > 0.1, _MARGIN_MM) & (own_side > 0)
+    allowed |= (
+        outside & above_base & (to_cortex < _REACH_MM + _MARGIN_MM) & (to_cortex + 5 < to_wall)
+    )
     # Ventricles and deep nuclei are what is not white matter, well away from the cortex.
     not_white = icbm("wm").on(grid).data < 0.7
     deep = largest_part(inside & not_white & (to_cortex > 4))

@@ -30,7 +30,7 @@ def template_positions(t1w: Volume, t2w: Volume, from_template: np.ndarray) -> n
     # The template has no scalp, so its cortex would be drawn to one. Bone is dark on both images
     # and fat bright on the T1w, which leaves the brain nearly an island.
     tissue = (first > 0.55) & (first < 1.5) & (second > 0.5) & grown(mask, 1)
-    brain = ndimage.binary_dilation(largest_part(grown(tissue, -2)), iterations=3, mask=tissue)
+    brain = ndimage.binary_dilation(largest_part(grown(tissue, -2)), iterations=4, mask=tissue)
     brain = ndimage.binary_fill_holes(grown(brain, 1) & (first < 1.5))
     # Both are on one grid, so greedy may work in voxels, free of any convention for axes.
     images = {

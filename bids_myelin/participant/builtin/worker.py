@@ -5,13 +5,14 @@ from pathlib import Path
 
 import nibabel as nib
 import numpy as np
+from scipy import ndimage
 
 from bids_myelin.atomic import write_json
 from bids_myelin.dataset.scans import Scan
 from bids_myelin.errors import DataError
 from bids_myelin.participant.builtin import files
 from bids_myelin.participant.builtin.pipeline import Result, map_myelin
-from bids_myelin.participant.builtin.volume import Volume
+from bids_myelin.participant.builtin.volume import Volume, grown
 from bids_myelin.surface.cifti import write_dscalar
 from bids_myelin.surface.gifti import write_surface
 from bids_myelin.surface.mesh import HEMISPHERES
@@ -47,6 +48,8 @@ def _write_volumes(folder: Path, result: Result, t1w: Volume) -> None:
     """Write on the T1w's own grid, and only the brain, so that no derivative shows a face."""
     head = result.head
     brain = head.brain.like(head.brain.data.astype(np.uint8)).on(t1w, order=0).data > 0
+    ribbon = result.ribbon(t1w)
+    brain = ndimage.binary_fill_holes(brain | grown(ribbon, 2))
     t2w = np.zeros_like(t1w.data)
     t2w[brain] = np.maximum(head.t2w.at(head.overlay(t1w.positions(brain)), order=3), 0)
     ratio = np.divide(t1w.data, t2w, out=np.zeros_like(t2w), where=t2w > 0.01 * t2w[brain].mean())
@@ -54,7 +57,7 @@ def _write_volumes(folder: Path, result: Result, t1w: Volume) -> None:
         files.SCANS["T1w"]: t1w.data * brain,
         files.SCANS["T2w"]: t2w,
         files.RATIO: ratio,
-        files.RIBBON: result.ribbon(t1w).astype(np.uint8),
+        files.RIBBON: ribbon.astype(np.uint8),
     }.items():
         image = nib.Nifti1Image(values, t1w.affine)
         image.set_qform(t1w.affine, "scanner")
