@@ -12,6 +12,7 @@ import numpy as np
 from bids_myelin.dataset import names
 from bids_myelin.dataset.map_kind import INDIVIDUAL_MEAN, MEDIAN, UNKNOWN, MapKind, read_sidecar
 from bids_myelin.dataset.parcel_table import read_parcel_table
+from bids_myelin.dataset.spelling import listing
 from bids_myelin.dataset.visit import Visit, list_visits
 from bids_myelin.errors import DataError, MissingInputError, UsageError
 from bids_myelin.surface.atlas import GLASSER, Atlas, glasser
@@ -105,9 +106,7 @@ def collect_parcels(
 
 def name_visits(visits: Iterable[Visit], most: int = 5) -> str:
     """Name the first few visits, and count the rest."""
-    labels = [visit.name for visit in visits]
-    rest = f" and {len(labels) - most} more" if len(labels) > most else ""
-    return ", ".join(labels[:most]) + rest
+    return listing((visit.name for visit in visits), most)
 
 
 def _choose(
