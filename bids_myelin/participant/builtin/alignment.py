@@ -25,6 +25,7 @@ from bids_myelin.participant.builtin.volume import Volume, grown, largest_part
 
 _PITCHES_DEGREES = (0, -20, 20, -40, 40)
 _CROWN_MM = 110  # less than any brain's height, so that no neck is in it
+_POOR_FIT = 0.3
 _USUAL_SIZE = 0.88  # of a brain, against the template
 _DISTORTION_MM = 15
 _SHIFT_ERROR_MM = 0.15  # shifts of this size are found in undistorted phantoms too
@@ -55,11 +56,16 @@ def find_brain(t1w: Volume) -> Fit:
     points, soft = scatter(with_rim, 3000), head.blurred(3)
     misfit = same_contrast(template.blurred(3).at(points))
     fits = []
-    for start in _pitched(_crown(template), _crown(head), _USUAL_SIZE):
-        for n_parameters in (RIGID, SCALED):
-            start, explained = fit_transform(points, soft, misfit, start, n_parameters)
-        fits.append(Fit(start, explained))
-    best = max(fits, key=lambda fit: fit.explained)
+    # Ghosts in the air can pass for the head, so a poor fit starts again from bright tissue alone.
+    for floor in (0, 0.7):
+        crown = _crown(head.like(head.data * (head.data > floor)) if floor else head)
+        for start in _pitched(_crown(template), crown, _USUAL_SIZE):
+            for n_parameters in (RIGID, SCALED):
+                start, explained = fit_transform(points, soft, misfit, start, n_parameters)
+            fits.append(Fit(start, explained))
+        best = max(fits, key=lambda fit: fit.explained)
+        if best.explained > _POOR_FIT:
+            break
     points = scatter(with_rim, 15_000)
     misfit = same_contrast(template.blurred(1).at(points))
     return fit_transform(points, head.blurred(1.5), misfit, best.transform, AFFINE)

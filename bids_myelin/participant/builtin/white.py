@@ -33,9 +33,10 @@ def white_matter(tissue: Tissue, positions: np.ndarray, hemisphere: str) -> Whit
     grid = whole.cropped(coarse.like(box.astype(np.float32)).refined(whole) > 0, 3)
     points = np.stack([coarse.like(axis).refined(grid) for axis in positions], axis=-1)
     zone = zones(hemisphere).at(points, order=0)
-    # Marrow and fat are brighter than white matter; vessels and dura are dark on the T2w.
+    # Marrow and fat are brighter than white matter, and their blurred rim is as bright as it.
+    # Vessels and dura are dark on the T2w.
     t1w, t2w = (image.on(grid, order=0) for image in (tissue.t1w, tissue.t2w))
-    foreign = (t1w.blurred(0.6).data > 1.35) | (t2w.blurred(0.6).data < 0.5)
+    foreign = grown(t1w.blurred(0.6).data > 1.35, 3) | (t2w.blurred(0.6).data < 0.5)
     # Sharpening restores the thin blades that partial volume dims.
     soft = grid.blurred(0.55)
     bounded = soft.like(np.clip(soft.data, 0, 1))
