@@ -34,9 +34,12 @@ def reordered(scan):
 
 def unnormalised(scan, centre):
     """Add the field of a many-channel coil, three times as strong at the cortex."""
-    x, y, z = (scan.positions(np.ones_like(scan.data)) - centre).T
+    # Kept lean, since a child process inherits this one's peak memory as its own.
+    i, j, k = np.indices(scan.data.shape, np.float32, sparse=True)
+    rows = nib.affines.from_matvec(scan.affine[:3, :3], scan.affine[:3, 3] - centre)[:3]
+    x, y, z = (a * i + b * j + c * k + d for a, b, c, d in rows.astype(np.float32))
     field = (1 + 2 * np.minimum((x * x + 0.7 * y * y + z * z) / 70**2, 2)) * np.exp(-0.004 * y)
-    return scan.like(scan.data * field.reshape(scan.data.shape).astype(np.float32))
+    return scan.like(scan.data * field)
 
 
 def dice(result, path):
