@@ -9,9 +9,10 @@ for (k in seq_len(nrow(jobs))) {
   y <- data[, 1]
   x <- data[, -(1:3), drop = FALSE]
   paper <- job$rule == "one_se"
+  maxit <- if (job$thresh < 1e-7) 1e7 else 1e5  # the default, unless asked to converge further
   tune <- function() {
     cv.glmnet(x, y, foldid = data[, 2] + 1, weights = data[, 3], family = job$family,
-              alpha = job$l1_ratio, thresh = job$thresh, maxit = 1e7, grouped = !paper,
+              alpha = job$l1_ratio, thresh = job$thresh, maxit = maxit, grouped = !paper,
               type.measure = if (paper) "class" else "deviance")
   }
   time <- system.time(fit <- tune(), gcFirst = FALSE)
