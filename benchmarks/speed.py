@@ -1,6 +1,6 @@
 """Time us beside R's cv.glmnet, in CPU time per tuned model. Run it on an idle machine.
 
-python -m benchmarks.speed protocol DATA [--permutations N]   the paper's protocol, by command line
+python -m benchmarks.speed protocol [DATA] [--permutations N] the paper's protocol, by command line
 python -m benchmarks.speed models                             the default model, at many shapes
 python -m benchmarks.speed runs DATA                          whole default runs, by command line
 
@@ -81,22 +81,35 @@ def paper_options(data: Path) -> tuple[Path, list[str]]:
     return study / "bids", ["--features", str(study / "parcels.tsv"), *paper_study.ARGUMENTS]
 
 
-def time_protocol(data: Path, permutations: int, scratch: Path) -> None:
-    bids, options = paper_options(data)
+def time_protocol(data: Path | None, permutations: int, scratch: Path) -> None:
+    """Time the protocol on the paper's data or, without it, on a simulated study of its size."""
+    if data:
+        bids, options = paper_options(data)
+        true, permuted = (
+            [
+                Job(*model[:2])
+                for model in islice(paper_study.reference_models(data, kind), 0, None, step)
+            ]
+            for kind, step in [("true", 90), ("permuted", 5)]
+        )
+        n_pairs = 1833
+    else:
+        bids, shape, rng = scratch / "bids", Shape(86, 360), np.random.default_rng(0)
+        options, (study, _) = shape.for_command_line(bids), shape.for_python()
+        X, y = study.X, study.targets[0].values
+        true = [Job(X[rows], y[rows]) for rows in (rng.permutation(86)[2:] for _ in range(20))]
+        permuted = [Job(job.X, rng.permutation(job.y)) for job in true * 3]
+        n_pairs = int(y.sum() * (1 - y).sum())
     options += ["--protocol", "baranger2021", "--permutations", str(permutations)]
-    theirs = {}
-    for labels, step in [("true", 90), ("permuted", 5)]:
-        models = islice(paper_study.reference_models(data, labels), 0, None, step)
-        jobs = [Job(model.X, model.y) for model in models]
-        theirs[labels] = np.mean([fit.cpu_seconds for fit in cv_glmnet(jobs)])
-    jobs[0].ours()  # compiles, if this machine has not yet
-    n_models = 1833 * (1 + permutations)
-    each = (theirs["true"] + permutations * theirs["permuted"]) / (1 + permutations)
-    cost = run_group(bids, scratch, options)
+    theirs = [np.mean([fit.cpu_seconds for fit in cv_glmnet(jobs)]) for jobs in (true, permuted)]
+    true[0].ours()  # compiles, if this machine has not yet
+    n_models, each = n_pairs * (1 + permutations), np.average(theirs, weights=[1, permutations])
+    cost = run_group(bids, scratch / "out", options)
     print(f"{n_models:,} models\t{cost}")
     print(f"per model: R {each * 1e3:.0f} ms, we {cost.cpu / n_models * 1e3:.2f} ms")
     print(f"ratio {each * n_models / cost.cpu:.0f}")
-    paper_study.compare_with_published(data, scratch / "group" / "main")
+    if data and permutations:
+        paper_study.compare_with_published(data, scratch / "out" / "group" / "main")
 
 
 def time_models() -> None:
