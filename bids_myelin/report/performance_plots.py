@@ -1,6 +1,7 @@
 """Figures of how well held-out people were predicted."""
 
 from itertools import cycle
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -62,10 +63,7 @@ def roc(results: Results) -> Plot | None:
     for (level, part), colour, dash in zip(_by_level(sheet), cycle(CATEGORIES), cycle(_DASHES)):
         x, y = part["false_positive_rate"], part["true_positive_rate"]
         entries[short(level)] = axes.plot(x, y, color=colour, linestyle=dash, clip_on=False)[0]
-    axes.plot([0, 1], [0, 1], **GUIDE)
-    axes.set(xlabel="1 - specificity", ylabel="Sensitivity", xlim=(0, 1), ylim=(0, 1))
-    if len(entries) > 1:
-        legend_above(axes, entries, 3 if max(map(len, entries)) < 12 else 2)
+    _frame_unit_square(axes, entries, "1 - specificity", "Sensitivity")
     caption = words.sentences(
         f"For “{results.levels[1]}”."
         if len(results.levels) == 2
@@ -122,10 +120,7 @@ def calibration(results: Results) -> Plot | None:
     for (level, part), colour, marker in zip(_by_level(sheet), cycle(CATEGORIES), cycle("os^Dv")):
         x, y = part["predicted"], part["observed"]
         entries[short(level)] = axes.plot(x, y, color=colour, marker=marker, clip_on=False)[0]
-    axes.plot([0, 1], [0, 1], **GUIDE)
-    axes.set(xlabel="Predicted probability", ylabel="Observed share", xlim=(0, 1), ylim=(0, 1))
-    if len(entries) > 1:
-        legend_above(axes, entries, 3 if max(map(len, entries)) < 12 else 2)
+    _frame_unit_square(axes, entries, "Predicted probability", "Observed share")
     caption = words.sentences(
         f"For “{results.levels[1]}”," if len(results.levels) == 2 else "For each class,",
         "in tenths of the",
@@ -215,3 +210,11 @@ def _cloud(n_points: int) -> dict:
         "alpha": 0.6 if n_points < 1000 else 0.3,
         "rasterized": n_points > MOST_VECTOR_POINTS,
     }
+
+
+def _frame_unit_square(axes: Axes, entries: dict[str, Any], xlabel: str, ylabel: str) -> None:
+    """Add the diagonal, the labels and, for several classes, a legend."""
+    axes.plot([0, 1], [0, 1], **GUIDE)
+    axes.set(xlabel=xlabel, ylabel=ylabel, xlim=(0, 1), ylim=(0, 1))
+    if len(entries) > 1:
+        legend_above(axes, entries, 3 if max(map(len, entries)) < 12 else 2)
