@@ -12,9 +12,9 @@ import numpy as np
 from bids_myelin.dataset import names
 from bids_myelin.dataset.map_kind import INDIVIDUAL_MEAN, MEDIAN, UNKNOWN, MapKind, read_sidecar
 from bids_myelin.dataset.parcel_table import read_parcel_table
-from bids_myelin.dataset.spelling import listing
 from bids_myelin.dataset.visit import Visit, list_visits
 from bids_myelin.errors import DataError, MissingInputError, UsageError
+from bids_myelin.messages import listing
 from bids_myelin.surface.atlas import GLASSER, Atlas, glasser
 from bids_myelin.surface.atlas_files import read_dlabel_atlas
 

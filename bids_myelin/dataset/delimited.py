@@ -12,8 +12,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from bids_myelin.dataset.spelling import listing, name_key
+from bids_myelin.dataset.spelling import name_key
 from bids_myelin.errors import DataError, MissingInputError
+from bids_myelin.messages import listing
 
 log = logging.getLogger(__name__)
 

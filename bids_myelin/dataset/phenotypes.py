@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from bids_myelin.dataset.json_files import read_json
 from bids_myelin.dataset.numbers import is_number, looks_numeric
-from bids_myelin.dataset.spelling import label_key, level_key, listing, suggestion, unify_levels
+from bids_myelin.dataset.spelling import label_key, level_key, suggestion, unify_levels
 from bids_myelin.dataset.tables import (
     PARTICIPANT_COLUMNS,
     SESSION_COLUMNS,
@@ -22,6 +22,7 @@ from bids_myelin.dataset.tables import (
 )
 from bids_myelin.dataset.visit import Visit
 from bids_myelin.errors import AppError, DataError, MissingInputError
+from bids_myelin.messages import listing
 
 log = logging.getLogger(__name__)
 

@@ -7,6 +7,8 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 
+from bids_myelin.messages import listing
+
 _PREFIX = re.compile(r"^(sub|ses)[-_]", re.IGNORECASE)
 _POINT_ZERO = re.compile(r"^(\d+)[.,]0+$")
 _WHOLE_NUMBER = re.compile(r"(-?)0*(\d+?)([.,]0+)?")
@@ -67,13 +69,6 @@ def unify_levels(cells: Sequence[str]) -> list[str]:
         usual.setdefault(level_key(cell), cell)
     spelling = {cell: usual[level_key(cell)] for cell in counts}
     return [spelling[cell] for cell in cells]
-
-
-def listing(items: Iterable[object], limit: int = 12) -> str:
-    """Join items for a message, counting those past the limit."""
-    words = [str(item) for item in items]
-    more = f" and {len(words) - limit} more" if len(words) > limit else ""
-    return ", ".join(words[:limit]) + more
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:

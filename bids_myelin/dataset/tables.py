@@ -20,14 +20,9 @@ from numpy.typing import ArrayLike, NDArray
 from bids_myelin.atomic import atomic_file
 from bids_myelin.dataset import numbers
 from bids_myelin.dataset.delimited import FORMULA_STARTS, read_grid
-from bids_myelin.dataset.spelling import (
-    bare_label,
-    label_key,
-    listing,
-    name_finder,
-    suggestion,
-)
+from bids_myelin.dataset.spelling import bare_label, label_key, name_finder, suggestion
 from bids_myelin.errors import DataError
+from bids_myelin.messages import listing
 
 log = logging.getLogger(__name__)
 

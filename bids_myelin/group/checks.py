@@ -3,9 +3,9 @@
 import numpy as np
 
 from bids_myelin.dataset.phenotypes import Phenotypes
-from bids_myelin.dataset.spelling import listing
 from bids_myelin.errors import DataError
 from bids_myelin.group.cohort import Cohort
+from bids_myelin.messages import listing
 from bids_myelin.predict.study import Variable
 
 _COPY_R2 = 0.9998

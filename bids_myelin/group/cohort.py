@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from bids_myelin.dataset.phenotypes import Phenotypes
-from bids_myelin.dataset.spelling import level_key, listing
+from bids_myelin.dataset.spelling import level_key
 from bids_myelin.dataset.visit import Visit
 from bids_myelin.errors import DataError, UsageError
 from bids_myelin.group.columns import Column, ColumnReader
@@ -17,6 +17,7 @@ from bids_myelin.group.features import Features
 from bids_myelin.group.roster import Roster
 from bids_myelin.group.settings import CohortSettings
 from bids_myelin.group.visits import timelines
+from bids_myelin.messages import listing
 from bids_myelin.predict.study import Study, Variable
 from bids_myelin.settings import RunSettings
 

@@ -9,10 +9,11 @@ import numpy as np
 
 from bids_myelin.dataset.numbers import is_number
 from bids_myelin.dataset.phenotypes import Phenotypes
-from bids_myelin.dataset.spelling import level_key, listing, name_key
+from bids_myelin.dataset.spelling import level_key, name_key
 from bids_myelin.dataset.visit import Visit
 from bids_myelin.errors import DataError, UsageError
 from bids_myelin.group.settings import CohortSettings
+from bids_myelin.messages import listing
 from bids_myelin.predict.study import Variable
 
 log = logging.getLogger(__name__)

@@ -13,8 +13,8 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from bids_myelin.atomic import write_text
-from bids_myelin.dataset.spelling import listing
 from bids_myelin.errors import OutputError, UsageError
+from bids_myelin.messages import listing
 from bids_myelin.report.files import is_report_file
 
 log = logging.getLogger(__name__)

@@ -11,11 +11,12 @@ from bids_myelin import __version__
 from bids_myelin.dataset.json_files import read_json
 from bids_myelin.dataset.map_kind import MapKind
 from bids_myelin.dataset.phenotypes import Phenotypes
-from bids_myelin.dataset.spelling import listing, match_names
+from bids_myelin.dataset.spelling import match_names
 from bids_myelin.errors import DataError, UsageError
 from bids_myelin.group.cohort import Cohort
 from bids_myelin.group.features import Features
 from bids_myelin.group.settings import CohortSettings
+from bids_myelin.messages import listing
 from bids_myelin.predict.saved import SavedModel
 from bids_myelin.predict.study import Study
 

@@ -13,10 +13,11 @@ import pandas as pd
 from bids_myelin.atomic import atomic_file, write_json
 from bids_myelin.dataset import names
 from bids_myelin.dataset.collect import stored_atlas
-from bids_myelin.dataset.spelling import bare_label, label_key, listing
+from bids_myelin.dataset.spelling import bare_label, label_key
 from bids_myelin.dataset.tables import read_table, write_table
 from bids_myelin.dataset.visit import Visit, list_visits
 from bids_myelin.errors import DataError, MissingInputError
+from bids_myelin.messages import listing
 from bids_myelin.quality import batches, review, sources
 from bids_myelin.quality.decisions import Decisions, read_decisions
 from bids_myelin.quality.maps import LEAST_VISITS, Floats, MapQa, judge_maps, median

@@ -5,10 +5,11 @@ import logging
 from collections.abc import Sequence
 
 from bids_myelin.dataset.phenotypes import Phenotypes
-from bids_myelin.dataset.spelling import listing, match_names, name_key
+from bids_myelin.dataset.spelling import match_names, name_key
 from bids_myelin.dataset.tables import Table
 from bids_myelin.errors import DataError
 from bids_myelin.group.settings import DEFAULT_TARGET, CohortSettings
+from bids_myelin.messages import listing
 from bids_myelin.surface.atlas import glasser
 
 log = logging.getLogger(__name__)

@@ -9,9 +9,10 @@ from dateutil.parser import parse
 
 from bids_myelin.dataset.numbers import is_number
 from bids_myelin.dataset.phenotypes import Phenotypes
-from bids_myelin.dataset.spelling import label_key, listing
+from bids_myelin.dataset.spelling import label_key
 from bids_myelin.dataset.visit import Visit
 from bids_myelin.errors import UsageError
+from bids_myelin.messages import listing
 
 _NUMBERED = re.compile(r"(\D*)(\d+)(\D*)")
 _HAS_YEAR = re.compile(r"\d{4}|\d+[./-]\w+[./-]\d+")

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from bids_myelin.messages import listing
 from bids_myelin.predict.arm import Arm
 from bids_myelin.predict.design import Design
 from bids_myelin.predict.nuisance import FEWEST_PER_LEVEL, varies_enough
@@ -17,9 +18,7 @@ N_TRIAL_SHUFFLES = 30
 
 def few(names: Iterable[str], limit: int = 8) -> str:
     """Name the first few."""
-    distinct = list(dict.fromkeys(names))
-    more = f" and {len(distinct) - limit} more" if len(distinct) > limit else ""
-    return ", ".join(distinct[:limit]) + more
+    return listing(dict.fromkeys(names), limit)
 
 
 def missing_notes(study: Study, parcels: np.ndarray) -> Iterator[str]:

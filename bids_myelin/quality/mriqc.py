@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 
 from bids_myelin.dataset.json_files import read_json
-from bids_myelin.dataset.spelling import listing
 from bids_myelin.dataset.tables import Table, read_table
 from bids_myelin.errors import DataError
+from bids_myelin.messages import listing
 from bids_myelin.quality.metrics import JUDGED, METRICS, NEED_BACKGROUND, SPACING
 from bids_myelin.quality.protocol import coil_key, maker_key
 

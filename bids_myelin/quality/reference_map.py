@@ -6,9 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from bids_myelin.dataset.spelling import listing, match_names
+from bids_myelin.dataset.spelling import match_names
 from bids_myelin.dataset.tables import read_table
 from bids_myelin.errors import DataError
+from bids_myelin.messages import listing
 from bids_myelin.quality.maps import Floats
 from bids_myelin.surface.atlas import Atlas
 from bids_myelin.surface.cifti import read_dense

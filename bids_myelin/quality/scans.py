@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from bids_myelin.dataset.spelling import listing
+from bids_myelin.messages import listing
 from bids_myelin.quality.metrics import (
     EXCLUDE_IQRS,
     FLAG_IQRS,

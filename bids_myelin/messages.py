@@ -1,0 +1,10 @@
+"""Wording that every layer's messages share."""
+
+from collections.abc import Iterable
+
+
+def listing(items: Iterable[object], limit: int = 12) -> str:
+    """Join items for a message, counting those past the limit."""
+    words = [str(item) for item in items]
+    more = f" and {len(words) - limit} more" if len(words) > limit else ""
+    return ", ".join(words[:limit]) + more
