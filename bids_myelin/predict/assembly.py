@@ -9,11 +9,13 @@ import numpy as np
 from bids_myelin.predict import followups
 from bids_myelin.predict.arm import Arm
 from bids_myelin.predict.comparison import context_tables, score_arm
+from bids_myelin.predict.crossval import usable_folds
 from bids_myelin.predict.design import rows_by_code
 from bids_myelin.predict.features import features_table, is_opaque, parcel_tests
 from bids_myelin.predict.importance import stability
 from bids_myelin.predict.models import model_name
 from bids_myelin.predict.notes import skewness
+from bids_myelin.predict.nuisance import is_estimable
 from bids_myelin.predict.parcel_qa import parcel_qa_table
 from bids_myelin.predict.performance import (
     identify,
@@ -45,7 +47,8 @@ def build_result(
         **score_summary(arm.scorer, held, scored),
         **describe_test(scored.values[arm.scorer.main], null.get("score", np.empty(0))),
         "excluded_parcels": parcel_qa["name"][parcel_qa["excluded"]],
-        "models": _describe_models(arm, observed, final, features["selection_frequency"]),
+        "models": _describe_models(arm, observed, final, features["selection_frequency"])
+        | {"n_without": _count_models_without(arm, folds)},
         "notes": [*notes, *_model_notes(arm, observed)],
     }
     if not target.levels:
@@ -126,6 +129,16 @@ def _describe_models(
         "n_selected": dict(zip(("min", "median", "max"), spread, strict=True)),
         "stability": stability(frequency, len(sizes)),
     }
+
+
+def _count_models_without(arm: Arm, folds: Folds) -> dict[str, int]:
+    """Count, for each confound and covariate, the training sets in which too few people differ."""
+    variables, tests = (*arm.study.covariates, *arm.study.confounds), arm.own(folds)
+    counts = dict.fromkeys((each.name for each in variables), 0)
+    for _, train, _ in usable_folds(arm.sample, tests, range(len(tests))) if variables else ():
+        for each in variables:
+            counts[each.name] += not is_estimable(each.take(train), arm.sample.weights[train])
+    return counts
 
 
 def _model_notes(arm: Arm, observed: Arrays) -> Iterator[str]:

@@ -7,7 +7,7 @@ import numpy as np
 from bids_myelin.messages import listing
 from bids_myelin.predict.arm import Arm
 from bids_myelin.predict.design import Design
-from bids_myelin.predict.nuisance import FEWEST_PER_LEVEL, varies_enough
+from bids_myelin.predict.nuisance import FEWEST_PER_LEVEL, is_estimable
 from bids_myelin.predict.parcel_qa import CONSTANT, MISSING, REASONS, screen
 from bids_myelin.predict.splits import Folds
 from bids_myelin.predict.study import Study, Variable
@@ -47,7 +47,7 @@ def study_notes(study: Study, parcel_qa: str) -> Iterator[str]:
         yield f"Rosner's test on the coefficient of variation is skipped, since {why}."
     yield from missing_notes(study, found.verdict != MISSING)
     for each in (*study.covariates, *study.confounds):
-        if not varies_enough(each.indicators(), Design.of(study).weights()).any():
+        if not is_estimable(each, Design.of(study).weights()):
             yield f"Under {FEWEST_PER_LEVEL} people differ in {each.name}, so it is left out."
     for each in study.background:
         rare = [

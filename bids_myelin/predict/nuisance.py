@@ -8,6 +8,7 @@ import numpy as np
 from bids_myelin.predict.combat import combat
 from bids_myelin.predict.kernels import column_moments, standardize, subtract_product
 from bids_myelin.predict.sample import Layout
+from bids_myelin.predict.study import Variable
 
 # The mean of fewer people is mostly noise, and a shared model would give their values away.
 FEWEST_PER_LEVEL = 3
@@ -42,6 +43,13 @@ def varies_enough(columns: np.ndarray, weights: np.ndarray) -> np.ndarray:
     known = ~np.isnan(columns)
     median = np.sort(columns, axis=0)[known.sum(axis=0) // 2, np.arange(columns.shape[1])]
     return weights @ (known & (columns != median)) > FEWEST_PER_LEVEL - 1e-9
+
+
+def is_estimable(variable: Variable, weights: np.ndarray) -> bool:
+    """Say whether a model of these rows can use a confound or covariate at all."""
+    columns, factors = variable.indicators(), [slice(None)] if variable.levels else []
+    familiar = forget(columns, rare_levels(columns, weights, factors), factors)
+    return bool(varies_enough(familiar, weights).any())
 
 
 def rare_levels(columns: np.ndarray, weights: np.ndarray, factors: Sequence[slice]) -> np.ndarray:

@@ -56,14 +56,45 @@ def outer_folds(results: Results) -> str:
     }[settings["cv"]]
 
 
+def modelled(results: Results, *roles: str) -> list[str]:
+    """Name the columns of options such as ``confounds`` that at least one model used."""
+    names = [name for role in roles for name in results.varying(role)]
+    return [name for name in names if _share_without(results, name) < 1]
+
+
+def _share_without(results: Results, name: str) -> float:
+    """Give the share of the training sets in which too few people differ in a column."""
+    models = results.summary["models"]
+    if "n_without" in models:
+        return models["n_without"].get(name, 0) / models["n_fitted"]
+    # Version 0.1.0 stored only this note.
+    return f"Under 3 people differ in {name}, so it is left out." in results.summary["notes"]
+
+
+def _too_alike(results: Results) -> str:
+    n_fitted, said = results.summary["models"]["n_fitted"], []
+    for role, fate in (("confounds", "was not removed"), ("covariates", "was not a predictor")):
+        for name in results.varying(role):
+            if share := _share_without(results, name):
+                where = f"{round(share * n_fitted):,} of the {n_fitted:,} training sets"
+                said.append(
+                    f"Fewer than three people differed in {name} in "
+                    + (f"{where}, so there" if share < 1 else "every training set, so")
+                    + f" it {fate}."
+                )
+    return sentences(*said)
+
+
 def _sample(results: Results) -> str:
     summary = results.summary
     return f"{results.target} in {words.cohort(summary['n_people'], summary['class_sizes'])}"
 
 
 def _candidates(results: Results) -> str:
-    covariates = series(results.varying("covariates"))
-    return covariates and f"Candidate predictors also included {covariates}."
+    covariates = series(modelled(results, "covariates"))
+    return sentences(
+        covariates and f"Candidate predictors also included {covariates}.", _too_alike(results)
+    )
 
 
 def _protocol(results: Results, cite: Citations) -> str:
@@ -92,7 +123,7 @@ def _protocol(results: Results, cite: Citations) -> str:
 def _prediction(results: Results, cite: Citations) -> str:
     summary, settings, units = results.summary, results.settings, f"{results.unit}s"
     models = [_model(name, results, cite) for name in summary["models"]["candidates"]]
-    confounds = series(results.varying("confounds"))
+    confounds = series(modelled(results, "confounds"))
     is_tuned = summary["models"]["candidates"] != ["cpm"]
     transform = not results.levels and _TRANSFORMS.get(settings["target_transform"])
     return sentences(
@@ -168,6 +199,7 @@ def _site(results: Results) -> str:
 def _inference(results: Results, cite: Citations) -> str:
     summary, n = results.summary, results.summary["n_permutations"]
     n_targets = len(results.settings["target"])
+    background = series(modelled(results, "covariates", "confounds", "site"))
     main = "prediction R², relative to predicting the training mean"
     if results.levels:
         main = "AUC pooled over folds" if results.settings["cv"] == "loo" else "mean AUC over folds"
@@ -195,7 +227,8 @@ def _inference(results: Results, cite: Citations) -> str:
         summary["models"]["share_empty"] < 1
         and f"Models were interpreted by their activation patterns {cite('haufe2014')}.",
         results.baselines
-        and f"Models of {series(results.background)}, of the {results.unit}s and of both were "
+        and background
+        and f"Models of {background}, of the {results.unit}s and of both were "
         "compared on the same folds.",
         _follow_ups(results),
         f"The analysis was checked against ten rules for prediction {cite('scheinost2019')}.",
@@ -234,11 +267,11 @@ def _follow_ups(results: Results) -> str:
         results.settings["clinical"]
     )
     summary = results.summary
-    modelled = ("covariates", "confounds", "clinical")
+    roles = ("covariates", "confounds", "clinical")
     return sentences(
         f"Linear models related each {results.unit} to the target{clinical}{adjusted}, with the",
         f"false discovery rate controlled over all {results.unit}s that passed quality checks.",
-        any(column["n_missing"] for column in summary["columns"] if column["role"] in modelled)
+        any(column["n_missing"] for column in summary["columns"] if column["role"] in roles)
         and "Each of these models left out anyone who lacked one of its variables.",
         summary["n_families"] < summary["n_scans"]
         and f"Their variances came from a jackknife over {_independent(results)}.",

@@ -71,6 +71,35 @@ def test_a_column_with_one_value_is_no_adjustment(study, role):
     assert checklist(Results.read(folder))["Check what is being predicted"].status == "Not done"
 
 
+@pytest.mark.parametrize(
+    ("role", "claim", "fate"),
+    [
+        ("--confounds", "Linear effects of {},", "it was not removed."),
+        ("--covariates", "predictors also included {}.", "it was not a predictor."),
+    ],
+)
+def test_the_methods_say_where_too_few_people_differ_for_a_column_to_be_used(
+    study, role, claim, fate
+):
+    study.people["lithium"] = ["yes"] * 2 + ["no"] * 38
+    study.people["drug"] = ["a", "a", "b"] + ["none"] * 37
+    study.people["smoker"] = ["yes"] * 3 + ["no"] * 37
+    options = ("--target", "diagnosis", role, "age", "lithium", "drug", "smoker", "--no-reports")
+    results = Results.read(study.run(*options, *UNTESTED)).parts[0]
+    text = " ".join(methods(results).paragraphs)
+    assert claim.format("age and smoker") in text
+    assert "Models of age and smoker, of the" in text
+    for name in ("lithium", "drug"):
+        assert f"differed in {name} in every training set, so {fate}" in text
+    predictions = results.needed("predictions")
+    is_smoker = np.isin(predictions.text("participant_id"), study.people["participant_id"][:3])
+    n_short = len(set(predictions["fold"][is_smoker]))
+    assert f"in smoker in {n_short} of the 4 training sets, so there {fate}" in text
+
+    del results.summary["models"]["n_without"]  # as version 0.1.0 stored it
+    assert claim.format("age and smoker") in " ".join(methods(results).paragraphs)
+
+
 def test_a_cohort_of_one_class_is_no_validation(study):
     fitted = study.run("--target", "diagnosis", "--no-reports", *UNTESTED)
     options = ("--apply-model", fitted / "model.json", "--select", "diagnosis=unwell")
