@@ -1,15 +1,16 @@
-"""Measure how often the 95% interval of a cross-validated score holds the truth.
+"""Measure how often the 95% intervals of cross-validated scores hold the truth.
 
-    python benchmarks/interval_coverage.py [--studies 100]
+    python benchmarks/interval_coverage.py [--studies 300] [--rows NUMBER ...]
 
-The truth is the score of the cross-validated models on 600 new people. The plain bootstrap, which
-resamples people and nothing else, is there for comparison.
+The truth is the score of the cross-validated models on 50 new people for each one in the study.
+The plain bootstrap, which resamples people and nothing else, is there for comparison.
 """
 
 import argparse
+from typing import Any
 
 import numpy as np
-from simulated_studies import N_PEOPLE, noise, plant, study
+from simulated_studies import noise, plant, study
 from threadpoolctl import threadpool_limits
 
 from bids_myelin.predict import Analysis, PredictSettings, Variable
@@ -18,21 +19,38 @@ from bids_myelin.predict.predictions import Predictions
 from bids_myelin.predict.sample import build_sample
 from bids_myelin.predict.scores import Scorer
 
-N_NEW = 600
+NEW_PER_PERSON = 50
+SHOWN = {"r2": ("r2", "mae", "r"), "auc": ("auc", "balanced_accuracy", "brier")}
+# The main score, the planted effect in SD, the number of people, and any settings.
+ROWS: list[tuple[str, float, int, dict[str, Any]]] = [
+    ("r2", 0, 86, {}),
+    ("r2", 0.4, 86, {}),
+    ("r2", 0.6, 86, {}),
+    ("r2", 1.2, 86, {}),
+    ("r2", 0.9, 40, {}),
+    ("r2", 0.5, 250, {}),
+    ("r2", 0.6, 86, {"repeats": 1}),
+    ("r2", 0.7, 60, {"cv": "loo"}),
+    ("auc", 0, 86, {}),
+    ("auc", 0.6, 86, {}),
+    ("auc", 0.6, 86, {"repeats": 1}),
+    ("auc", 0.6, 60, {"cv": "loo"}),
+    ("auc", 0.8, 30, {"cv": "pairs"}),
+]
 
 
-def covers(number: int, score: str, size: float, repeats: int) -> list[float]:
-    rng, rows = np.random.default_rng(number), np.arange(N_PEOPLE + N_NEW)
+def covers(rng: np.random.Generator, score: str, size: float, n: int, options: dict) -> list[float]:
+    rows = np.arange(n * (1 + NEW_PER_PERSON))
     target = Variable.categorical("group", rng.permutation(rows) % 2)
     if score == "r2":
         target = Variable.numeric("score", rng.normal(scale=0.5, size=len(rows)))
     everyone = plant(study(noise(rng, (1.0, rows)), target), size)
-    settings = PredictSettings(repeats=repeats, permutations=0)
-    analysis = Analysis(everyone.take(rows[:N_PEOPLE]), settings)
-    [arm], tests = analysis.arms, analysis.folds.tests
+    settings = PredictSettings(permutations=0, seed=int(rng.integers(2**31)), **options)
+    analysis = Analysis(everyone.take(rows[:n]), settings)
+    [arm], folds = analysis.arms, analysis.folds
     fitted = [
         fit_best(arm.sample.take(arm.sample.design.unrelated_to(test)), arm.settings, rng)
-        for test in tests
+        for test in folds.tests
     ]
 
     def predictions(sample, tests):
@@ -43,25 +61,31 @@ def covers(number: int, score: str, size: float, repeats: int) -> list[float]:
         return Predictions.gather(tests, range(len(tests)), outputs, baselines)
 
     whole = build_sample(everyone, target)
-    truth = Scorer(whole).main_score(predictions(whole, [rows[N_PEOPLE:]] * len(tests)))
-    held = predictions(arm.sample, tests)
-    intervals = [each.score(held, 500).interval(score) for each in (arm.scorer, Scorer(arm.sample))]
-    return [truth, *(low - 1e-9 <= truth <= high + 1e-9 for low, high in intervals)]
+    shares = np.array_split(rows[n:], folds.per_repeat) * folds.n_repeats
+    truth = Scorer(whole, pooled=arm.scorer.pooled).score(predictions(whole, shares)).values
+    held = predictions(arm.sample, folds.tests)
+    ours, plain = (each.score(held, 500) for each in (arm.scorer, arm.scorer._replace(n_repeats=0)))
+    found = [truth[score]]
+    for scored, name in [*((ours, name) for name in SHOWN[score]), (plain, score)]:
+        low, high = scored.interval(name)
+        is_defined = not np.isnan(low + truth[name])
+        found.append(low - 1e-9 <= truth[name] <= high + 1e-9 if is_defined else np.nan)
+    return found
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--studies", type=int, default=100)
-    numbers = range(1000, 1000 + parser.parse_args().studies)
-    print("| Score | True value | Repeats | Ours | Plain bootstrap |\n|---|---|---|---|---|")
-    for score in ("auc", "r2"):
-        for size in (0, 0.6):
-            for repeats in (5, 1):
-                found = [covers(number, score, size, repeats) for number in numbers]
-                truth, ours, plain = np.mean(found, axis=0)
-                print(
-                    f"| {score} | {truth:.2f} | {repeats} | {ours:.0%} | {plain:.0%} |", flush=True
-                )
+    parser.add_argument("--studies", type=int, default=300)
+    parser.add_argument("--rows", type=int, nargs="+", default=range(len(ROWS)))
+    args = parser.parse_args()
+    print("| Score | People | Settings | True value | Ours | MAE or balanced accuracy", end=" ")
+    print("| r or Brier | Plain bootstrap |\n|---|---|---|---|---|---|---|---|")
+    for row in args.rows:
+        score, _, n, options = ROWS[row]
+        found = [covers(np.random.default_rng([row, k]), *ROWS[row]) for k in range(args.studies)]
+        truth, *shares = np.nanmean(found, axis=0)
+        cells = [score, str(n), str(options or ""), f"{truth:.2f}", *(f"{s:.1%}" for s in shares)]
+        print(f"| {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":

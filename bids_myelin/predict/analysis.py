@@ -129,13 +129,14 @@ class Analysis:
         for number, target in enumerate(self.study.targets):
             models = checks.models_for(target, self.settings)
             if not self.settings.compare_models:
-                yield Arm(target.name, self.study, number, replace(self.settings, models=models))
+                settings = replace(self.settings, models=models)
+                yield Arm(target.name, self.study, number, settings, self.folds)
                 continue
             names = [model_name(model) for model in models]
             for place, (name, model) in enumerate(zip(names, models, strict=True)):
                 alone = replace(self.settings, models=(model,), compare_models=False)
                 suffix = name if names.count(name) == 1 else f"{name}{place + 1}"
-                yield Arm(f"{target.name}_{suffix}", self.study, number, alone)
+                yield Arm(f"{target.name}_{suffix}", self.study, number, alone, self.folds)
 
     def _cut(self, number: int) -> Iterator[Piece]:
         arm, n_folds = self.arms[number], len(self.folds.tests)

@@ -20,7 +20,9 @@ BASELINES = ("confounds-only", "myelin-only", "combined")
 class Arm:
     """The part of a study that has one of its targets, ready to fit, shuffle and score."""
 
-    def __init__(self, name: str, whole: Study, target_number: int, settings: PredictSettings):
+    def __init__(
+        self, name: str, whole: Study, target_number: int, settings: PredictSettings, folds: Folds
+    ):
         self.name, self.target_number, self.settings = name, target_number, settings
         self.known = whole.targets[target_number].known
         self.study = whole if self.known.all() else whole.take(self.known)
@@ -39,8 +41,8 @@ class Arm:
             self.sample,
             settings.balance,
             pooled=settings.cv == "loo",
-            n_repeats=settings.repeats or 1,
-            per_repeat=settings.folds or 2,
+            n_repeats=folds.n_repeats,
+            per_repeat=folds.per_repeat,
         )
 
     @cached_property

@@ -4,7 +4,7 @@ Every score is computed for several weightings of the entries at once, one per c
 the same code gives an estimate and its bootstrap. docs/methods.md defines them.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -14,8 +14,11 @@ from bids_myelin.predict.sample import Sample
 
 # Entries times resamples held in memory at once.
 BLOCK = 1 << 19
+# Beyond this, training sets overlap about as much as under leave-one-out.
+MOST_FOLDS_THAT_WIDEN = 15
 
 Scores = dict[str, np.ndarray]
+Measure = Callable[[Predictions, np.ndarray, np.ndarray], Scores]
 
 
 class Scored(NamedTuple):
@@ -66,26 +69,50 @@ class Scorer(NamedTuple):
     def score(self, held: Predictions, bootstraps: int = 0, seed: int = 0) -> Scored:
         """Score, and rescore with families resampled. One seed gives the same resamples."""
         held = held.made()
-        base = self.entry_weights(held)
-        estimate = self._scores(held, base, base[:, None])
-        blocks = list(self._resample(held, bootstraps, np.random.default_rng(seed)))
-        return Scored(
-            {name: float(values[0]) for name, values in estimate.items()},
-            {name: np.concatenate([each[name] for each in blocks]) for name in estimate if blocks},
-        )
+        base, values, resampled = self.entry_weights(held), {}, {}
+        for measure, widening in self._measures():
+            estimate = measure(held, base, base[:, None])
+            draws = self._resample(held, bootstraps, widening, np.random.default_rng(seed))
+            blocks = [measure(*draw) for draw in draws]
+            for name, value in estimate.items():
+                values[name] = float(value[0])
+                if blocks:
+                    resampled[name] = np.concatenate([each[name] for each in blocks])
+        return Scored(values, resampled)
+
+    def _measures(self) -> list[tuple[Measure, float]]:
+        """Pair each group of scores with the factor that its bootstrap variance is too small by.
+
+        In cross-validation each person also shapes the models that predict the others, which a
+        plain bootstrap misses. Calls and within-fold AUC change enough from one repeat to the next
+        to make up for that. Smooth scores do not, and the less so the more training sets overlap.
+        The factors were set by simulation; benchmarks/interval_coverage.py checks them.
+        """
+        smooth = coarse = 1.0
+        if self.n_repeats:
+            coarse += self.n_repeats == 1
+            smooth = coarse + min(self.per_repeat, MOST_FOLDS_THAT_WIDEN) / 10
+            # Leaving out every family, or every pair, leaves nothing to the luck of the folds.
+            if self.per_repeat >= self.sample.design.n_families:
+                coarse = smooth
+        if not self.sample.layout.n_classes:
+            return [(lambda held, _, weights: self._errors(held, weights), smooth)]
+        return [
+            (lambda held, _, weights: self._decisions(held, weights), coarse),
+            (lambda held, _, weights: self._losses(held, weights), smooth),
+            (lambda held, base, weights: {"auc": self._auc(held, base, weights)}, coarse),
+        ]
 
     def _resample(
-        self, held: Predictions, bootstraps: int, rng: np.random.Generator
-    ) -> Iterator[Scores]:
-        """Yield the scores of resamples, a block at a time.
+        self, held: Predictions, bootstraps: int, widening: float, rng: np.random.Generator
+    ) -> Iterator[tuple[Predictions, np.ndarray, np.ndarray]]:
+        """Yield one repeat's entries, their weights, and their weights in a block of resamples.
 
-        In cross-validation each person also shapes the models that predict the others, which can
-        double a score's variance. A plain bootstrap misses that. So each resample takes a single
-        repeat, whose models differ from the next one's, or failing repeats half the families.
+        Drawing `widening` times fewer families than there are multiplies the variance by as much.
         """
         family = np.unique(self.sample.design.family, return_inverse=True)[1]
         n_families, n_repeats = family.max() + 1, max(self.n_repeats, 1)
-        n_drawn = n_families // 2 if self.n_repeats == 1 else n_families
+        n_drawn = max(int(n_families / widening), min(n_families, 2))
         for repeat in range(n_repeats):
             part = held.take(held.fold // self.per_repeat == repeat) if n_repeats > 1 else held
             base, wanted = self.entry_weights(part), len(range(repeat, bootstraps, n_repeats))
@@ -95,17 +122,12 @@ class Scorer(NamedTuple):
                 drawn = drawn * len(drawn) + np.arange(len(drawn))[:, None]
                 times = np.bincount(drawn.ravel(), minlength=n_families * len(drawn))
                 weights = base[:, None] * times.reshape(n_families, -1)[family[part.row]]
-                yield self._scores(part, base, weights)
+                yield part, base, weights
 
     def entry_weights(self, held: Predictions) -> np.ndarray:
         """Share each person's weight among their visits and the times they were held out."""
         person = self.sample.design.person[held.row]
         return 1 / np.bincount(person)[person]
-
-    def _scores(self, held: Predictions, base: np.ndarray, weights: np.ndarray) -> Scores:
-        if not self.sample.layout.n_classes:
-            return self._errors(held, weights)
-        return {**self._decisions(held, weights), "auc": self._auc(held, base, weights)}
 
     def _errors(self, held: Predictions, weights: np.ndarray) -> Scores:
         y, predicted, gain = self.sample.y[held.row], held.output[:, 0], held.ranking()[:, 0]
@@ -139,12 +161,18 @@ class Scorer(NamedTuple):
             "f1": ratio(2 * hits, true + called),
         }
         shown = slice(1, None) if len(levels) == 2 else slice(None)
-        log_probability = held.log_probability().T
-        squares = (np.exp(log_probability) - is_true)[shown] ** 2
         return {
             "accuracy": ratio(hits.sum(axis=0), total),
             "balanced_accuracy": per_class["sensitivity"].mean(axis=0),
             **{name: values[shown].mean(axis=0) for name, values in per_class.items()},
+        }
+
+    def _losses(self, held: Predictions, weights: np.ndarray) -> Scores:
+        log_probability, total = held.log_probability().T, weights.sum(axis=0)
+        is_true = self.sample.y[held.row] == np.arange(len(log_probability))[:, None]
+        shown = slice(1, None) if len(is_true) == 2 else slice(None)
+        squares = (np.exp(log_probability) - is_true)[shown] ** 2
+        return {
             "brier": ratio(squares.sum(axis=0) @ weights, total),
             "log_loss": ratio(-(log_probability * is_true).sum(axis=0) @ weights, total),
         }

@@ -6,6 +6,7 @@ from scipy import stats
 from sklearn import metrics
 from sklearn.linear_model import LogisticRegression
 
+from bids_myelin.predict import Analysis, PredictSettings
 from bids_myelin.predict.performance import score_summary
 from bids_myelin.predict.predictions import Predictions
 from bids_myelin.predict.sample import build_sample
@@ -109,6 +110,33 @@ def test_cross_validated_intervals_are_not_narrowed_by_repeats_and_are_widened_w
     )
     assert once == pytest.approx(2**0.5 * external, rel=0.07)
     assert twice > 0.95 * external
+
+
+@pytest.mark.parametrize(
+    ("task", "name", "settings", "widening"),
+    [
+        ("continuous", "r2", {"repeats": 5}, 2),
+        ("continuous", "mae", {"repeats": 5, "folds": 5}, 1.5),
+        ("continuous", "r2", {"repeats": 1}, 3),
+        ("continuous", "r2", {"cv": "loo"}, 3.5),
+        ("binary", "brier", {"repeats": 5}, 2),
+        ("binary", "accuracy", {"repeats": 5}, 1),
+        ("binary", "auc", {"cv": "loo"}, 3.5),
+    ],
+)
+def test_intervals_widen_even_where_repeats_agree(rng, task, name, settings, widening):
+    study = simple(n=200, task=task)
+    external, held = guesses(study, rng)
+    scorer = Analysis(study, PredictSettings(permutations=0, **settings)).arms[0].scorer
+    copies = [
+        held._replace(fold=held.fold + repeat * scorer.per_repeat)
+        for repeat in range(scorer.n_repeats)
+    ]
+    repeated = Predictions(*map(np.concatenate, zip(*copies, strict=True)))
+    plain, ours = external.score(held, 4000), scorer.score(repeated, 4000)
+    assert ours.values == pytest.approx(plain.values)
+    ratio = ours.resampled[name].var() / plain.resampled[name].var()
+    assert ratio == pytest.approx(widening, rel=0.12)
 
 
 def test_ties_and_undefined_shuffles_count_against_significance():
