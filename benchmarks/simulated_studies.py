@@ -96,8 +96,8 @@ def saturating(values: np.ndarray) -> np.ndarray:
     return np.tanh(2 * values)
 
 
-def three_confounds(rng: Generator) -> Study:
-    """Age (saturating), motion (skewed) and sex, each tied to the diagnosis and the parcels."""
+def three_confounds(rng: Generator, *, continuous: bool = False) -> Study:
+    """Age (saturating), motion (skewed) and sex, each tied to the target and the parcels."""
     age, motion = rng.normal(size=N_PEOPLE), rng.lognormal(sigma=0.5, size=N_PEOPLE)
     sex = rng.random(N_PEOPLE) < 0.5
     effects = [(each - each.mean()) / each.std() for each in (saturating(age), motion, sex * 1.0)]
@@ -107,7 +107,11 @@ def three_confounds(rng: Generator) -> Study:
         Variable.categorical("sex", sex),
     )
     parcels = noise(rng) + sum(footprint(rng, each) for each in effects)
-    return study(parcels, diagnosis(rng, np.dot([1.5, 1, 1], effects)), confounds=confounds)
+    risk = np.dot([1.5, 1, 1], effects)
+    target = diagnosis(rng, risk)
+    if continuous:
+        target = Variable.numeric("score", risk / risk.std() + rng.normal(size=N_PEOPLE))
+    return study(parcels, target, confounds=confounds)
 
 
 def everything(rng: Generator) -> Study:
@@ -147,5 +151,6 @@ DESIGNS: dict[str, Callable[[Generator], Study]] = {
     "covariate-tied": lambda rng: covariate(rng, tied=True),
     "three-confounds": three_confounds,
     "continuous-confound": lambda rng: confound(rng, saturating, continuous=True),
+    "continuous-three-confounds": lambda rng: three_confounds(rng, continuous=True),
     "everything": everything,
 }

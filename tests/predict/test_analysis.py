@@ -64,6 +64,25 @@ def test_the_scores_follow_from_the_written_predictions():
     assert scores["accuracy"] == pytest.approx((rows.observed == rows.predicted).mean())
 
 
+@pytest.mark.parametrize("task", ["binary", "continuous", "multiclass"])
+@pytest.mark.parametrize("make", [simple, awkward])
+def test_a_shuffle_scores_what_a_study_with_those_labels_would(make, task, monkeypatch):
+    study = make(task=task)
+    settings = PredictSettings(**QUICK | {"permutations": 3, "repeats": 2, "folds": 4})
+    analysis = Analysis(study, settings)
+    [result] = analysis.finish({piece.key: analysis.run(piece) for piece in analysis.pieces})
+    streams = [analysis._rng(analysis_module.SHUFFLES, number) for number in range(3)]
+    for rng, score in zip(streams, result.tables["null_scores"]["score"], strict=True):
+        source = analysis.arms[0].shuffler.draw(rng)
+        moved = {
+            role: tuple(each.take(source) for each in getattr(study, role))
+            for role in ("targets", "covariates")
+        }
+        monkeypatch.setattr(Analysis, "_rng", lambda *_, rng=rng: rng)
+        again = quick(replace(study, **moved), repeats=2, folds=4).summary
+        assert again["scores"][again["main_score"]] == pytest.approx(score, abs=1e-12)
+
+
 def test_results_do_not_depend_on_the_order_or_the_size_of_pieces(monkeypatch):
     settings = PredictSettings(**QUICK | {"permutations": 4, "folds": 3, "learning_curve": True})
     [whole] = analyze(awkward(), settings)
