@@ -16,6 +16,7 @@ INDIVIDUAL_MEAN = "individual mean"
 UNKNOWN = "unknown"
 
 RELATIVE, MEDIAN = "GroupFeaturesRelativeToMedian", "CorticalMedian"
+_METHOD = "EngineMethod"
 _SIDECAR_KEYS = {
     "engine": "Engine",
     "map": "Map",
@@ -31,6 +32,7 @@ class MapKind:
     """How a parcel table was made.
 
     If `relative`, the group level divides its values by the sidecar's CorticalMedian.
+    `method` goes up whenever an engine's values change; files without it are of the first.
     """
 
     engine: str
@@ -40,14 +42,15 @@ class MapKind:
     atlas: str
     atlas_identity: str
     relative: bool = False
+    method: int = 1
 
     @classmethod
     def from_sidecar(cls, sidecar: dict[str, Any]) -> "MapKind":
         texts = {field: str(sidecar[key]) for field, key in _SIDECAR_KEYS.items()}
-        return cls(**texts, relative=bool(sidecar.get(RELATIVE)))
+        return cls(**texts, relative=bool(sidecar.get(RELATIVE)), method=sidecar.get(_METHOD, 1))
 
     def as_sidecar(self) -> dict[str, Any]:
-        keys = {**_SIDECAR_KEYS, "relative": RELATIVE}
+        keys = {**_SIDECAR_KEYS, "relative": RELATIVE, "method": _METHOD}
         return {keys[field]: value for field, value in asdict(self).items()}
 
     def differences(self, other: "MapKind") -> list[str]:

@@ -37,7 +37,8 @@ class VisitMaps:
 
     `maps` holds dense maps under the labels of `names.MAPS`, `areas` the vertex areas of the
     surface that `weights` names, and `details` further fields for the sidecars. `relative` asks
-    the group level to divide by each person's cortical median.
+    the group level to divide by each person's cortical median. Maps of another `method` of the
+    same engine are not comparable.
     """
 
     engine: str
@@ -47,6 +48,7 @@ class VisitMaps:
     weights: str
     bias_correction: str = NO_CORRECTION
     relative: bool = False
+    method: int = 1
     details: Mapping[str, Any] = field(default_factory=dict)
     warnings: tuple[str, ...] = ()
 
@@ -95,6 +97,7 @@ def store_visit(
             atlas=atlas.name,
             atlas_identity=atlas.identity,
             relative=made.relative,
+            method=made.method,
         )
         origin = {
             "FormatVersion": FORMAT_VERSION,

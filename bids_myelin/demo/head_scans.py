@@ -4,6 +4,7 @@ from itertools import product
 
 import numpy as np
 from nibabel.affines import from_matvec
+from scipy import signal
 from scipy.spatial.transform import Rotation
 
 from bids_myelin.demo.head import Anatomy
@@ -27,10 +28,12 @@ def scan_pair(
     thickness: np.ndarray,
     rng: np.random.Generator,
     voxel_mm: float = 1,
+    filter_voxels: float = 0.2,
 ) -> tuple[Volume, Volume]:
     """Scan a head whose T1w/T2w, halfway through the cortex, is in proportion to `myelin`.
 
     `myelin` and `thickness` are dense maps. The head moves a little between the two scans.
+    `filter_voxels` is the SD of the scanner's Gaussian filter: edges ring at 0.2, but not at 0.45.
     """
     coil = rng.normal(0, 0.0015, 3)
     moved = from_matvec(
@@ -41,7 +44,7 @@ def scan_pair(
     scans = []
     for contrast, pose in zip(_CONTRASTS, (np.eye(4), moved), strict=True):
         grid = Volume(np.empty(shape, np.float32), pose @ affine)
-        clean = _tissues(anatomy, myelin, thickness, contrast, grid).blurred(0.35 * voxel_mm).data
+        clean = _acquired(_tissues(anatomy, myelin, thickness, contrast, grid), filter_voxels)
         x, y, z = np.ix_(*((np.arange(n, dtype=np.float32) - n / 2) * voxel_mm for n in shape))
         clean *= np.exp(coil[0] * x + coil[1] * y + coil[2] * z + (x * x + y * y) / 200**2)
         noise = rng.standard_normal((2, *shape), np.float32) * _CONTRASTS[contrast][-1]
@@ -49,9 +52,21 @@ def scan_pair(
     return scans[0], scans[1]
 
 
+def _acquired(fine: np.ndarray, filter_voxels: float) -> np.ndarray:
+    """Keep the central half of k-space on each axis."""
+
+    def window(frequencies: np.ndarray) -> np.ndarray:
+        return np.exp(-2 * (2 * np.pi * filter_voxels * frequencies) ** 2, dtype=np.float32)
+
+    for axis, length in enumerate(fine.shape):
+        fine = signal.resample(fine, length // 2, axis=axis, window=window)
+    return fine
+
+
 def _tissues(
     anatomy: Anatomy, myelin: np.ndarray, thickness: np.ndarray, contrast: str, grid: Volume
-) -> Volume:
+) -> np.ndarray:
+    """Paint the head with two samples per voxel on each axis."""
     grey, fluid, bone, scalp, power, _ = _CONTRASTS[contrast]
     field = anatomy.height
     around = np.interp(
@@ -64,13 +79,14 @@ def _tissues(
     near &= vertex > 0
     points, vertex = grid.positions(near), vertex[near]
     beyond = np.where(height[near] > 2, image[near], fluid)
-    level, total, edge_mm = myelin[vertex] / _TYPICAL_MYELIN, 0, grid.voxel_mm[0] / 2
-    for corner in product((-0.25, 0.25), repeat=3):
-        above = field.at(points + grid.affine[:3, :3] @ corner)
+    level, edge_mm = myelin[vertex] / _TYPICAL_MYELIN, grid.voxel_mm[0] / 2
+    fine = Volume(np.empty(2 * np.array(image.shape), bool), grid.affine @ np.diag([0.5] * 3 + [1]))
+    image = grid.like(image).refined(fine)
+    for i, j, k in product((0, 1), repeat=3):
+        above = field.at(points + fine.affine[:3, :3] @ (i, j, k))
         depth = np.clip(above / thickness[vertex], 0, 1)
         cortex = grey * (level * (1 + _DEPTH_GRADIENT * (0.5 - depth))) ** power
         white = np.clip(0.5 - above / edge_mm, 0, 1)
         outside = np.clip(0.5 + (above - thickness[vertex]) / edge_mm, 0, 1)
-        total = total + white + outside * beyond + (1 - white - outside) * cortex
-    image[near] = total / 8
-    return grid.like(image)
+        image[i::2, j::2, k::2][near] = white + outside * beyond + (1 - white - outside) * cortex
+    return image

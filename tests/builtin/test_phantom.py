@@ -21,7 +21,9 @@ from bids_myelin.participant.builtin.checks import Checks
 from bids_myelin.participant.builtin.engine import BuiltinJob
 from bids_myelin.participant.builtin.head import prepare_head
 from bids_myelin.participant.builtin.hemisphere import measure, reconstruct
+from bids_myelin.participant.builtin.layers.calibration import calibrate
 from bids_myelin.participant.builtin.linear import motion
+from bids_myelin.participant.builtin.pipeline import map_myelin
 from bids_myelin.participant.builtin.volume import Volume
 from bids_myelin.surface.atlas import glasser
 from bids_myelin.surface.cifti import read_dense
@@ -70,8 +72,7 @@ def test_planted_departures_come_back(done, phantom):
 
 def test_the_ratio_keeps_the_scans_own_scale(done, phantom):
     true = phantom.myelin / 1.3 * 0.72 / 1.4
-    # Samples lie a little below the middle of the cortex, where the ratio is higher.
-    assert 1 < np.nanmedian(smoothed(done) / true) < 1.08
+    assert np.nanmedian(smoothed(done) / true) == pytest.approx(1, abs=0.015)
     ratio, ribbon = (nib.load(derivative(done, end)) for end in (files.RATIO, files.RIBBON))
     assert np.array_equal(ratio.affine, nib.load(next(done.glob("bids/*/*/*T1w.nii.gz"))).affine)
     in_ribbon = ratio.get_fdata()[ribbon.get_fdata() > 0]
@@ -98,13 +99,15 @@ def test_a_thinner_cortex_tilted_reordered_and_rescaled_gives_the_same(done, pha
         scans.append(Volume(np.ascontiguousarray(image.dataobj) * gain, tilt @ image.affine))
     checks = Checks()
     head = prepare_head(*scans, checks)
-    left = measure(head, reconstruct(head, "L", checks), checks).smoothed * 3000
+    cortex = reconstruct(head, "L", checks)
+    priors = calibrate(head, [(cortex.layers, cortex.is_cortex)])
+    left = measure(head, cortex, priors, checks).smoothed * 3000
     dense = np.concatenate([left, np.full(N_VERTICES, np.nan)])
     now, before = (parcel_means(d, glasser(), template_areas())[0] for d in (dense, smoothed(done)))
     change = (now / before - 1)[np.isfinite(now)]
     assert len(change) == 180
     assert abs(change.mean()) < 0.01
-    assert np.percentile(np.abs(change), 90) < 0.02
+    assert np.percentile(np.abs(change), 97) < 0.02
 
 
 def test_the_report_and_sidecar_show_the_checks(done):
@@ -131,6 +134,17 @@ def test_a_second_run_reuses_the_work_and_guards_it(done, phantom, tmp_path, mon
     assert participant(root, "--no-reports") == 73
     assert "made with other images" in capsys.readouterr().err
     assert np.array_equal(smoothed(root), smoothed(done), equal_nan=True)
+
+
+def test_maps_of_the_first_method_open_but_are_not_pooled_with_these(done, tmp_path):
+    out = Path(shutil.copytree(done / "out", tmp_path / "out"))
+    (out / "sub-00/anat").mkdir(parents=True)
+    for path in (out / "sub-01/anat").glob("*seg-Glasser*"):
+        lines = [line for line in path.read_text().splitlines(True) if "EngineMethod" not in line]
+        (out / "sub-00/anat" / path.name.replace("01", "00")).write_text("".join(lines))
+    assert collect_parcels(out, participant_labels=["00"]).kind.method == 1
+    with pytest.raises(DataError, match="EngineMethod is 2 against 1"):
+        collect_parcels(out)
 
 
 def test_a_crash_spares_the_other_visits(done, phantom, tmp_path, monkeypatch, capsys):
@@ -184,4 +198,4 @@ SPOILED = {
 def test_spoiled_scans_are_refused_with_the_cause(phantom, fault):
     spoil, cause = SPOILED[fault]
     with pytest.raises(DataError, match=cause):
-        prepare_head(*spoil(*phantom.scans), Checks())
+        map_myelin(*spoil(*phantom.scans))

@@ -10,8 +10,8 @@ _ANY = (-math.inf, math.inf)
 _LOOK = "Look at both images."
 _MOTION = "Movement, a lesion or poor contrast does this. Look at the T1w image."
 _BLURRED = (
-    "is too blurred to resolve the cortex, as after smoothing, averaging or interpolation from "
-    "voxels over 2 mm. Give the scan as it was acquired."
+    "is too blurred to resolve the cortex, as after movement, smoothing, averaging or "
+    "interpolation from voxels of 2 mm. Give the scan as it was acquired."
 )
 _MISALIGNED = (
     "The T2w image could not be aligned with the T1w. Check that both are of one person, free of "
@@ -52,8 +52,8 @@ LIMITS = {
     "T1wContrastToNoise": Limit(
         (3, math.inf), f"Grey and white matter are hard to tell apart. {_MOTION}", (4.5, math.inf)
     ),
-    "T1wSharpness": Limit((2.5, math.inf), f"The T1w image {_BLURRED}", (3, math.inf)),
-    "T2wSharpness": Limit((2.8, math.inf), f"The T2w image {_BLURRED}", (3.3, math.inf)),
+    "T1wBlurMm": Limit((0, 2.6), f"The T1w image {_BLURRED}", (0, 2.2)),
+    "T2wBlurMm": Limit((0, 2.7), f"The T2w image {_BLURRED}", (0, 2.4)),
     "UnequalShading": Limit(
         (1, 2),
         "The ratio in white matter varies more across the brain than a transmit field explains, "

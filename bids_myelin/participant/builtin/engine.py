@@ -35,6 +35,7 @@ from bids_myelin.participant.step import Step
 from bids_myelin.surface.reading import reading
 
 ENGINE = "builtin"
+_METHOD = 2  # raise it with any change to the values, so that old and new maps are never pooled
 _COARSEST_MM = 1.5
 _MOST_VOXELS = 200_000_000  # a whole head at 0.45 mm
 _MOST_THREADS = 2  # one for each hemisphere
@@ -99,6 +100,7 @@ class BuiltinJob:
             areas=areas,
             weights="anatomical midthickness",
             relative=True,
+            method=_METHOD,
             details=record["Details"],
             warnings=tuple(record["Warnings"]),
         )

@@ -10,7 +10,7 @@ from bids_myelin.errors import DataError
 from bids_myelin.participant.builtin.alignment import Overlay, align_brains, align_heads, find_brain
 from bids_myelin.participant.builtin.checks import Checks
 from bids_myelin.participant.builtin.template import icbm, icbm_surface
-from bids_myelin.participant.builtin.tissue import Tissue, prior, segment, sharpness
+from bids_myelin.participant.builtin.tissue import Tissue, prior, segment
 from bids_myelin.participant.builtin.volume import Volume, grid_around, grown
 from bids_myelin.participant.builtin.warp import template_positions
 from bids_myelin.surface.mesh import HEMISPHERES
@@ -61,8 +61,6 @@ def prepare_head(t1w: Volume, t2w: Volume, checks: Checks) -> Head:
     checks.require("T2wGreyOverWhite", second.grey)
     checks.require("T2wFluidOverGrey", second.fluid / second.grey)
     checks.require("T1wContrastToNoise", (1 - first.grey) / first.noise)
-    checks.require("T1wSharpness", sharpness(tissue.t1w, tissue, brain))
-    checks.require("T2wSharpness", sharpness(tissue.t2w, tissue, brain))
     checks.require("UnequalShading", tissue.unequal_shading)
     in_template = grid.coarse(2).like(positions)
     return Head(t1w, t2w, overlay, in_template, grid.like(grown(brain, 3)), tissue)

@@ -60,6 +60,14 @@ class Mesh:
     def normals(self, points: np.ndarray, n_steps: int = 0) -> np.ndarray:
         return unit(self.smooth(self.area_vectors(points), n_steps))
 
+    def curvature(self, points: np.ndarray, sigma_mm: float) -> np.ndarray:
+        """Return the smoothed mean curvature per mm, which is positive on crowns."""
+        first, second = self.edges
+        normals, edges = self.normals(points, 1), points[first] - points[second]
+        bend = np.bincount(first, dot(normals[first] - normals[second], edges))
+        lengths = np.bincount(first, dot(edges, edges)) + 1e-9
+        return self.smooth(np.clip(bend / lengths, -0.4, 0.4), self.steps_for(points, sigma_mm))
+
 
 def dot(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return np.einsum("...i,...i", a, b)

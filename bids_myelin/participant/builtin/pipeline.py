@@ -1,14 +1,15 @@
 """From a pair of scans to both hemispheres' maps, as one plain function."""
 
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
 
 from bids_myelin.participant.builtin.checks import Checks
 from bids_myelin.participant.builtin.head import Head, prepare_head
-from bids_myelin.participant.builtin.hemisphere import Cortex, Sampled, measure, reconstruct
+from bids_myelin.participant.builtin.hemisphere import Measured, measure, reconstruct
+from bids_myelin.participant.builtin.layers.calibration import calibrate
 from bids_myelin.participant.builtin.mesh import enclosed
 from bids_myelin.participant.builtin.volume import Volume
 from bids_myelin.surface.mesh import HEMISPHERES, Surface, vertex_areas
@@ -25,14 +26,14 @@ class Result(NamedTuple):
     surfaces: dict[str, list[Surface]]
     checks: Checks
     head: Head
-    cortices: tuple[Cortex, ...]
+    hemispheres: list[Measured]
 
     def ribbon(self, grid: Volume) -> np.ndarray:
         """Mark the voxels between the white and pial surfaces."""
         inside = {"white": np.zeros(grid.data.shape, bool), "pial": np.zeros(grid.data.shape, bool)}
-        for cortex in self.cortices:
-            inside["white"] |= enclosed(Surface(cortex.white, cortex.mesh.triangles), grid)
-            inside["pial"] |= enclosed(Surface(cortex.pial, cortex.mesh.triangles), grid)
+        for hemisphere in self.hemispheres:
+            inside["white"] |= enclosed(hemisphere.own_white, grid)
+            inside["pial"] |= enclosed(hemisphere.own_pial, grid)
         return inside["pial"] & ~inside["white"]
 
 
@@ -48,10 +49,13 @@ def map_myelin(t1w: Volume, t2w: Volume, *, n_threads: int = 1) -> Result:
     """
     checks = Checks()
     head = prepare_head(t1w, t2w, checks)
+    findings = [Checks(side) for side in HEMISPHERES]
     with ThreadPoolExecutor(n_threads) as pool:
-        cortices, values, findings = zip(
-            *pool.map(partial(_hemisphere, head), HEMISPHERES), strict=True
-        )
+        cortices = list(pool.map(reconstruct, repeat(head), HEMISPHERES, findings))
+        priors = calibrate(head, [(cortex.layers, cortex.is_cortex) for cortex in cortices])
+        for name, blur in zip(("T1w", "T2w"), priors.blurs, strict=True):
+            checks.require(f"{name}BlurMm", blur.width_mm)
+        values = list(pool.map(measure, repeat(head), cortices, repeat(priors), findings))
     for found in findings:
         checks.measures.update(found.measures)
         checks.warnings.extend(found.warnings)
@@ -71,10 +75,4 @@ def map_myelin(t1w: Volume, t2w: Volume, *, n_threads: int = 1) -> Result:
         for name in ("raw", "smoothed", "thickness")
     )
     areas = np.concatenate([vertex_areas(surface) for surface in surfaces["midthickness"]])
-    return Result(raw, smoothed, thickness, areas, surfaces, checks, head, cortices)
-
-
-def _hemisphere(head: Head, side: str) -> tuple[Cortex, Sampled, Checks]:
-    checks = Checks(side)
-    cortex = reconstruct(head, side, checks)
-    return cortex, measure(head, cortex, checks), checks
+    return Result(raw, smoothed, thickness, areas, surfaces, checks, head, values)

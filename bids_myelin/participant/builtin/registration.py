@@ -54,8 +54,8 @@ def register(mesh: Mesh, white: np.ndarray, in_template: np.ndarray, side: str) 
 
     cortex = of_hemisphere(template.cortex_mask(), side)
     depth = np.nan_to_num(of_hemisphere(template.sulcal_depth(), side))
-    fixed = np.column_stack([depth, _curvature(standard, group, 1.5)])
-    moving = np.column_stack([sulcal_depth(mesh, white), _curvature(mesh, white, 2.5)])
+    fixed = np.column_stack([depth, standard.curvature(group, 1.5)])
+    moving = np.column_stack([sulcal_depth(mesh, white), mesh.curvature(white, 2.5)])
     pixels = KDTree(native).query(_directions(), eps=0.5)[1]
     for n_blur, n_fluid, curvature_weight, n_moves in _LEVELS:
         weights = np.array([1, curvature_weight], np.float32)
@@ -95,14 +95,6 @@ def _demons_move(
     pooled = mesh.smooth(np.column_stack([force, steepness]), n_steps)
     move = pooled[:, :3] / pooled[:, 3:] * 1.5
     return move / np.maximum(np.linalg.norm(move, axis=1, keepdims=True) / _LONGEST_MOVE, 1)
-
-
-def _curvature(mesh: Mesh, points: np.ndarray, sigma_mm: float) -> np.ndarray:
-    first, second = mesh.edges
-    normals, edges = mesh.normals(points, 1), points[first] - points[second]
-    bend = np.bincount(first, dot(normals[first] - normals[second], edges))
-    lengths = np.bincount(first, dot(edges, edges)) + 1e-9
-    return mesh.smooth(np.clip(bend / lengths, -0.4, 0.4), mesh.steps_for(points, sigma_mm))
 
 
 def _standardized(features: np.ndarray, chosen: np.ndarray) -> np.ndarray:

@@ -11,10 +11,12 @@ from scipy import ndimage
 from bids_myelin.participant.builtin.linear import AFFINE, fit_transform, same_contrast
 from bids_myelin.participant.builtin.mesh import Mesh, enclosed
 from bids_myelin.participant.builtin.volume import Volume, grown, largest_part
+from bids_myelin.surface.atlas import glasser
 from bids_myelin.surface.mesh import HEMISPHERES, Surface, split_hemispheres
 from bids_myelin.surface.template import cortex_mask, template_surface
 
-BARRED, OPEN, FILLED = 0, 1, 2
+BARRED, OPEN, INNER, FILLED = range(4)
+_INSULA = ("PoI1", "PoI2", "MI", "AAIC", "Ig")
 _SKULL_BASE_MM = -8
 _MARGIN_MM = 8
 _REACH_MM = 12  # how far a person's gyrus may stand out from the group's
@@ -46,7 +48,7 @@ def of_hemisphere(dense: np.ndarray, hemisphere: str) -> np.ndarray:
 
 @cache
 def zones(hemisphere: str) -> Volume:
-    """Label where a hemisphere's white surface must not, may and must reach."""
+    """Label where a hemisphere's white surface must not, may, usually does and must reach."""
     white, brain = icbm_surface(hemisphere), icbm("t1")
     x = brain.affine[0, 0] * np.arange(len(brain.data)) + brain.affine[0, 3]
     side = (x * (1 if hemisphere == "R" else -1))[:, None, None]
@@ -67,7 +69,13 @@ def zones(hemisphere: str) -> Volume:
     not_white = icbm("wm").on(grid).data < 0.7
     deep = largest_part(inside & not_white & (to_cortex > 4))
     filled = inside & ((grown(deep, 3) & (to_cortex > 3)) | (to_wall + 2 < to_cortex))
-    return grid.like(np.select([filled, allowed], [FILLED, OPEN], BARRED).astype(np.uint8))
+    # Less than a voxel of white matter parts the claustrum from the insula, which varies little.
+    names = [f"{hemisphere}_{area}_ROI" for area in _INSULA]
+    insula = of_hemisphere(glasser().paint(names, np.ones(len(names))) == 1, hemisphere)
+    inner = inside & (to_cortex > 1)
+    filled |= inner & (_distances(white.coordinates[insula], grid) < np.minimum(to_cortex + 0.5, 6))
+    labels = np.select([filled, inner, allowed], [FILLED, INNER, OPEN], BARRED)
+    return grid.like(labels.astype(np.uint8))
 
 
 def _distances(points: np.ndarray, grid: Volume) -> np.ndarray:

@@ -1,12 +1,11 @@
 """Telling white matter, grey matter and fluid apart, against their own local brightness.
 
-These fields place the surfaces. None of them enters the ratio.
+These fields place the surfaces. None of them scales the ratio.
 """
 
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage
 
 from bids_myelin.participant.builtin.shading import local_mean, polynomial_trend, shading
 from bids_myelin.participant.builtin.template import BARRED, FILLED, icbm, zones
@@ -26,7 +25,7 @@ class Levels(NamedTuple):
 
 
 class Tissue(NamedTuple):
-    """Both images divided by the brightness of the white matter nearby, on one grid.
+    """Both images divided by `white_levels`, the brightness of the white matter nearby.
 
     In `dry_t1w` fluid looks like grey matter, so that the white boundary is the only edge.
     `whiteness` is 0 in grey and 1 in white matter. `unequal_shading` is the factor by which
@@ -39,6 +38,7 @@ class Tissue(NamedTuple):
     whiteness: Volume
     t1w_levels: Levels
     t2w_levels: Levels
+    white_levels: tuple[Volume, Volume]
     unequal_shading: float
 
 
@@ -78,7 +78,8 @@ def segment(t1w: Volume, t2w: Volume, positions: np.ndarray) -> Tissue:
     grey = np.minimum(local_mean(dry, cortex, 6), 0.9)
     whiteness = dry.like((dry.data - grey) / (1 - grey) * (fluid < 0.5))
     unequal = _broad_range(t1w.positions(core)[::20], (t1_white[core] / t2_white[core])[::20])
-    return Tissue(dry.like(t1), dry.like(t2), dry, whiteness, t1_levels, t2_levels, unequal)
+    levels = dry.like(t1_white), dry.like(t2_white)
+    return Tissue(dry.like(t1), dry.like(t2), dry, whiteness, t1_levels, t2_levels, levels, unequal)
 
 
 def _white_level(image: Volume, white: np.ndarray) -> np.ndarray:
@@ -97,24 +98,6 @@ def _cerebrum(grid: Volume, positions: np.ndarray) -> tuple[np.ndarray, np.ndarr
         for mask in (zone != BARRED, zone == FILLED)
     )
     return whole, deep
-
-
-def sharpness(image: Volume, tissue: Tissue, brain: np.ndarray) -> float:
-    """Compare fine with coarse detail around the cortex, along the axis that has the least.
-
-    A header cannot tell that an image was smoothed, or interpolated from thick slices. Deep white
-    matter has only noise for fine detail, so its share is taken off.
-    """
-    inner = grown(brain, -4)
-    white = inner & (tissue.whiteness.blurred(0.6).data > 0.5)
-    folds, core = inner & ~grown(white, -1), grown(white, -3)
-    if not core.any():
-        return 0
-    scales, ratios = [image.blurred(sigma_mm).data for sigma_mm in (0.5, 1.5)], []
-    for axis in range(3):
-        fine, coarse = (ndimage.correlate1d(a, [1, -2, 1], axis) ** 2 for a in scales)
-        ratios.append((fine[folds].mean() - fine[core].mean()) / coarse[folds].mean())
-    return float(np.sqrt(max(min(ratios), 0)))
 
 
 def _fluid_share(t1: np.ndarray, t2: np.ndarray, first: Levels, second: Levels) -> np.ndarray:

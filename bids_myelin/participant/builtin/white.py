@@ -8,7 +8,7 @@ from scipy import ndimage
 from skimage.measure import euler_number, marching_cubes
 
 from bids_myelin.participant.builtin.mesh import Mesh
-from bids_myelin.participant.builtin.template import BARRED, FILLED, zones
+from bids_myelin.participant.builtin.template import BARRED, FILLED, INNER, zones
 from bids_myelin.participant.builtin.tissue import Tissue
 from bids_myelin.participant.builtin.topology import make_ball
 from bids_myelin.participant.builtin.volume import Volume, grown, largest_part
@@ -16,6 +16,7 @@ from bids_myelin.participant.builtin.volume import Volume, grown, largest_part
 _SIDE_MM = 1.2  # past the blur of the boundary, and within the thinnest cortex
 _SHARPENING = 0.4
 _N_MOVES = 12
+_HORN_MM = 12
 
 
 class WhiteMatter(NamedTuple):
@@ -42,7 +43,10 @@ def white_matter(tissue: Tissue, positions: np.ndarray, hemisphere: str) -> Whit
     bounded = soft.like(np.clip(soft.data, 0, 1))
     evidence = 2 * (soft.data + _SHARPENING * (bounded.data - bounded.blurred(1.2).data)) - 1
     evidence[foreign | (zone == BARRED)] = -1
-    evidence[zone == FILLED] = 1
+    # A ventricle's horn can reach past the template's, and its thin wall can open to a sulcus.
+    wet = (t2w.data > 1.3 * tissue.t2w_levels.grey) & (zone >= INNER)
+    ventricles = ndimage.binary_dilation(wet & (zone == FILLED), iterations=_HORN_MM, mask=wet)
+    evidence[(zone == FILLED) | (grown(ventricles, 1) & (zone >= INNER))] = 1
     solid = ndimage.binary_fill_holes(largest_part(evidence > 0))
     evidence = np.where(solid, np.maximum(evidence, 0.01), -np.abs(evidence))
     evidence[grown(solid, -2)] = 1
