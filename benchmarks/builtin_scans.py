@@ -66,6 +66,7 @@ def main():
         "tilted": lambda: (tilted(t1w), tilted(t2w)),
         "reordered": lambda: (reordered(t1w), reordered(t2w)),
         "rescaled": lambda: (t1w.like(t1w.data * 0.013), t2w.like(t2w.data * 70)),
+        "blurred": lambda: (t1w.blurred(0.5), t2w.blurred(0.5)),
         "shaded": lambda: (unnormalised(t1w, centre), unnormalised(t2w, centre)),
     }
     if args.other_t1w:

@@ -10,7 +10,7 @@ from bids_myelin.errors import OutputError
 APP_NAME = "bids-myelin"
 # BIDS has no names yet for myelin maps, surfaces, parcel values, group results or reports.
 _IGNORED = (
-    *("*_myelinw.*", "*.surf.gii", "*_thickness.dscalar.nii", "*.html"),
+    *("*_myelinw.*", "*.surf.gii", "*_thickness.*", "*.html"),
     *("atlases", "figures", "group", "work"),
 )
 

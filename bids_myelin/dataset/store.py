@@ -129,6 +129,11 @@ def store_visit(
     return warnings
 
 
+def withdraw_visit(output_dir: Path, visit: Visit) -> None:
+    """Remove a visit's tables and dense maps, which the engine's own files can make again."""
+    _remove(output_dir, visit, list(names.anat_dir(output_dir, visit).glob(_TABLE_SIDECARS)), set())
+
+
 def _checksum(made: VisitMaps, name: str) -> str:
     content = made.engine.encode() + made.maps[name].tobytes() + made.areas.tobytes()
     return sha256(content).hexdigest()[:16]

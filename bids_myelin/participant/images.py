@@ -10,6 +10,7 @@ from bids_myelin.errors import DataError
 
 # The cortex is about 2.5 mm thick.
 _COARSE_MM, _TOO_COARSE_MM = 1.25, 2.0
+COARSEST_BUILTIN_MM = 1.5
 
 
 def check_anatomical(scan: Scan) -> list[str]:
@@ -27,7 +28,8 @@ def check_anatomical(scan: Scan) -> list[str]:
     if edge > _TOO_COARSE_MM + 0.01:
         raise DataError(
             f"{scan.path} has voxels {edge:.1f} mm long, too coarse to resolve the cortex. A "
-            f"myelin map needs {_TOO_COARSE_MM:g} mm or less, and is best at 1 mm or less."
+            f"myelin map needs {_TOO_COARSE_MM:g} mm or less ({COARSEST_BUILTIN_MM:g} mm with the "
+            "built-in engine), and is best at 1 mm or less."
         )
     if edge > _COARSE_MM:
         return [f"{scan.path.name} has voxels {edge:.1f} mm long, so tissues mix in the cortex."]

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from bids_myelin.report import words
+from bids_myelin.report.methods import modelled
 from bids_myelin.report.results import Results
 from bids_myelin.report.words import LEVEL, count, number, people, sentences, series
 
@@ -250,11 +251,11 @@ def _limits(results: Results) -> str:
         )
     else:
         scope = "This is cross-validation within one study, with no test on an independent cohort."
-    is_adjusted = results.varying("confounds") or results.removes_sites
+    is_adjusted = results.is_applied or modelled(results, "confounds") or results.removes_sites
     share_empty = summary.get("models", {}).get("share_empty")
     return sentences(
         scope,
-        not (is_adjusted or results.is_applied) and "No confound or site effect was removed.",
+        not is_adjusted and "No confound or site effect was removed.",
         _tracked_confounds(results),
         share_empty
         and f"{words.percent(share_empty)} of the models selected no variable"

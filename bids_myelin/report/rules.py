@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from bids_myelin.report.methods import outer_folds
+from bids_myelin.report.methods import modelled, outer_folds
 from bids_myelin.report.results import Results
 from bids_myelin.report.words import count, people, sentences, series
 
@@ -161,7 +161,9 @@ def _confounds(results: Results) -> Check:
     related = f"Ties of {background} to the target and the predictions are given."
     if not results.baselines:
         return Check(PARTLY, related, f"Nothing was removed. {no_baseline}")
-    removed = series([*results.varying("confounds"), *([settings["site"]] * results.removes_sites)])
+    removed = series(
+        [*modelled(results, "confounds"), *([settings["site"]] * results.removes_sites)]
+    )
     return Check(
         DONE if removed else PARTLY,
         sentences(

@@ -136,6 +136,28 @@ def test_a_second_run_reuses_the_work_and_guards_it(done, phantom, tmp_path, mon
     assert np.array_equal(smoothed(root), smoothed(done), equal_nan=True)
 
 
+def test_replaced_scans_that_are_refused_leave_no_old_values(done, phantom, tmp_path, monkeypatch):
+    root = Path(shutil.copytree(done, tmp_path / "copy"))
+    write_scans(root / "bids", "01", (phantom.scans[0], phantom.scans[1].like(np.zeros((99,) * 3))))
+    assert participant(root, "--no-reports", "--overwrite") == 65
+    assert not list(root.glob("out/sub-01/anat/*.tsv"))
+    write_scans(root / "bids", "01", phantom.scans)
+    monkeypatch.setattr(BuiltinJob, "command", lambda self: ["false"])
+    assert participant(root, "--no-reports") == 0
+    assert np.array_equal(smoothed(root), smoothed(done), equal_nan=True)
+
+
+def test_an_sform_that_stretches_the_head_is_refused(phantom, tmp_path, capsys):
+    describe(tmp_path / "bids")
+    write_scans(tmp_path / "bids", "01", phantom.scans)
+    image = nib.Nifti1Image(*phantom.scans[0])
+    image.set_sform(np.diag([1.1, 1.1, 1.1, 1]) @ image.affine, "mni")
+    image.header.set_zooms((1, 1, 1))
+    image.to_filename(tmp_path / "bids/sub-01/anat/sub-01_T1w.nii.gz")
+    assert participant(tmp_path, "--dry-run") == 65
+    assert "stretches its voxels" in capsys.readouterr().err
+
+
 def test_maps_of_the_first_method_open_but_are_not_pooled_with_these(done, tmp_path):
     out = Path(shutil.copytree(done / "out", tmp_path / "out"))
     (out / "sub-00/anat").mkdir(parents=True)
@@ -189,6 +211,8 @@ SPOILED = {
     "slab": (lambda a, b: (a, b.like(b.data[..., :115])), "T2w image does not cover"),
     "blank": (lambda a, b: (a, b.like(0 * b.data)), "T2w image is blank"),
     "z scores": (lambda a, b: (a.like(a.data - a.data.mean()), b), "zero was moved"),
+    "lowered": (lambda a, b: (a, b.like(b.data - 45)), "zero was moved"),
+    "clipped": (lambda a, b: (a, b.like(np.minimum(b.data, 800))), "brightest values cut off"),
     "metres": (lambda a, b: (a.moved(np.diag([1e-3] * 3 + [1])), b), "no whole head"),
     "upside down": (lambda a, b: (a.like(a.data[..., ::-1]), b), "orientation"),
 }

@@ -96,6 +96,11 @@ def test_the_methods_say_where_too_few_people_differ_for_a_column_to_be_used(
     n_short = len(set(predictions["fold"][is_smoker]))
     assert f"in smoker in {n_short} of the 4 training sets, so there {fate}" in text
 
+    assert (
+        "lithium"
+        not in " ".join(checklist(results)["Check what is being predicted"]).partition("Ties")[0]
+    )
+
     del results.summary["models"]["n_without"]  # as version 0.1.0 stored it
     assert claim.format("age and smoker") in " ".join(methods(results).paragraphs)
 

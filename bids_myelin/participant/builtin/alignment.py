@@ -139,7 +139,7 @@ def _pitched(source: np.ndarray, target: np.ndarray, scale: float) -> list[np.nd
 def _evened(image: Volume) -> Volume:
     """Shrink an image to 2 mm, take out its shading and dim its fat."""
     small = image.coarse(2)
-    return small.like(np.minimum(small.data / shading(small, _tissue(small), 25), 1.8))
+    return small.like(np.clip(small.data / shading(small, _tissue(small), 25), 0, 1.8))
 
 
 def _tissue(image: Volume) -> np.ndarray:

@@ -17,6 +17,7 @@ _MISALIGNED = (
     "The T2w image could not be aligned with the T1w. Check that both are of one person, free of "
     "movement, corrected for distortion alike, and have the right orientation in their headers."
 )
+_CLIPPED = "has its brightest values cut off in the brain. Export it again with its full range."
 _LABELS = "Check that the T1w and T2w images are not swapped, the same, or of another kind."
 
 
@@ -42,10 +43,12 @@ LIMITS = {
         (0.95, 1), "The T2w image does not cover the cerebrum, or is misplaced.", (0.99, 1)
     ),
     "NegativeShare": Limit(
-        (0, 0.02), "An image has negative values, so its zero was moved. Give unprocessed scans."
+        (0, 0.1), "An image has negative values, so its zero was moved. Give unprocessed scans."
     ),
     "T2wFit": Limit((0.5, 1), _MISALIGNED, (0.6, 1)),
     "DistortionMm": Limit((0, 1.5), _MISALIGNED, (0, 1)),
+    "T1wClipped": Limit((0, 0.02), f"The T1w image {_CLIPPED}", (0, 0.005)),
+    "T2wClipped": Limit((0, 0.02), f"The T2w image {_CLIPPED}", (0, 0.005)),
     "T1wGreyOverWhite": Limit((0.3, 0.9), f"The T1w image lacks T1 contrast. {_LABELS}"),
     "T2wFluidOverGrey": Limit((1.25, 10), f"Fluid is not bright in the T2w image. {_LABELS}"),
     "T2wGreyOverWhite": Limit((1.03, 3), f"The T2w image lacks T2 contrast. {_LABELS}"),

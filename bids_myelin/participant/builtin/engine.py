@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from nibabel.affines import voxel_sizes
 
 from bids_myelin import __version__
 from bids_myelin.atomic import atomic_file, write_json
@@ -22,12 +23,12 @@ from bids_myelin.dataset.json_files import read_json
 from bids_myelin.dataset.map_kind import FORMAT_VERSION, read_versioned
 from bids_myelin.dataset.scan_choice import ScanPair
 from bids_myelin.dataset.scans import Scan, find_scans
-from bids_myelin.dataset.store import VisitMaps
+from bids_myelin.dataset.store import VisitMaps, withdraw_visit
 from bids_myelin.dataset.visit import Visit
 from bids_myelin.errors import DataError, OutputError
 from bids_myelin.participant.builtin import files
 from bids_myelin.participant.engine import Context
-from bids_myelin.participant.images import checksums
+from bids_myelin.participant.images import COARSEST_BUILTIN_MM, checksums
 from bids_myelin.participant.plan import VisitPlan
 from bids_myelin.participant.programs import locked, run_program
 from bids_myelin.participant.scratch import clear, move_folder
@@ -36,7 +37,6 @@ from bids_myelin.surface.reading import reading
 
 ENGINE = "builtin"
 _METHOD = 2  # raise it with any change to the values, so that old and new maps are never pooled
-_COARSEST_MM = 1.5
 _MOST_VOXELS = 200_000_000  # a whole head at 0.45 mm
 _MOST_THREADS = 2  # one for each hemisphere
 _MEMORY_GB = 2
@@ -55,7 +55,8 @@ class BuiltinJob:
     @cached_property
     def recipe(self) -> dict[str, Any]:
         """All that decides the result. Work is reused only if this is unchanged."""
-        return {"version": __version__, "images": checksums(self.pair.by_contrast.values())}
+        images = checksums(self.pair.by_contrast.values())
+        return {"version": __version__, "method": _METHOD, "images": images}
 
     def command(self) -> list[str]:
         paths = self.pair.t1w.path, self.pair.t2w.path, self._scratch
@@ -100,7 +101,7 @@ class BuiltinJob:
             areas=areas,
             weights="anatomical midthickness",
             relative=True,
-            method=_METHOD,
+            method=record["Recipe"]["method"],
             details=record["Details"],
             warnings=tuple(record["Warnings"]),
         )
@@ -130,6 +131,9 @@ class BuiltinJob:
         with locked(logs / f".{ENGINE}.lock") as lock:
             if self.is_done():  # by another run, since this one was planned
                 return
+            if self._earlier_recipe().get("images") not in (None, self.recipe["images"]):
+                # Should this run fail, the cohort must not keep values of the replaced scans.
+                withdraw_visit(self.context.run.output_dir, self.visit)
             clear(self._scratch)
             self._scratch.mkdir(parents=True)
             pools = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
@@ -217,10 +221,15 @@ def _note_field_maps(plan: VisitPlan, pair: ScanPair, context: Context) -> None:
 
 def _check_size(scan: Scan) -> None:
     image = scan.open()
-    if (edge := max(image.header.get_zooms()[:3])) > _COARSEST_MM + 0.01:
+    if (edge := max(image.header.get_zooms()[:3])) > COARSEST_BUILTIN_MM + 0.01:
         raise DataError(
             f"{scan.path} has voxels {edge:.1f} mm long, too coarse for the built-in engine to "
-            f"resolve the cortex. It needs {_COARSEST_MM:g} mm or less."
+            f"resolve the cortex. It needs {COARSEST_BUILTIN_MM:g} mm or less."
+        )
+    if not np.allclose(voxel_sizes(image.affine), image.header.get_zooms()[:3], rtol=0.01):
+        raise DataError(
+            f"{scan.path} has an sform that stretches its voxels, as a fit to a template does, so "
+            "lengths would be wrong. Convert it from DICOM again, or copy its qform to its sform."
         )
     if math.prod(image.shape) > _MOST_VOXELS:
         raise DataError(

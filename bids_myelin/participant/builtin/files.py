@@ -16,6 +16,7 @@ SIDECARS = {
     SCANS["T1w"]: {"Description": "The T1w scan, cut to the brain", "SkullStripped": True},
     SCANS["T2w"]: {"Description": "The T2w scan, aligned with the T1w", "SkullStripped": True},
     RATIO: {"Description": "T1w over T2w, uncorrected, in arbitrary units"},
+    THICKNESS: {"Description": "Fitted thickness, limited to about 1.3 to 5 mm", "Units": "mm"},
     RIBBON: {"Description": "Voxels between the white and pial surfaces", "Type": "ROI"},
 }
 DERIVATIVES = (

@@ -55,6 +55,9 @@ def prepare_head(t1w: Volume, t2w: Volume, checks: Checks) -> Head:
     checks.require("T2wFit", overlay.explained)
     shifts = np.linalg.norm(overlay.shifts.vectors_at(cerebrum), axis=1)
     checks.require("DistortionMm", np.percentile(shifts, 90))
+    inner = grid.positions(grown(brain, -3))[::7]
+    for name, scan, points in (("T1w", t1w, inner), ("T2w", t2w, overlay(inner))):
+        checks.require(f"{name}Clipped", np.mean(scan.at(points, order=0) == scan.data.max()))
     tissue = segment(upright, overlay.resample(t2w, grid), positions)
     first, second = tissue.t1w_levels, tissue.t2w_levels
     checks.require("T1wGreyOverWhite", first.grey)
@@ -68,6 +71,7 @@ def prepare_head(t1w: Volume, t2w: Volume, checks: Checks) -> Head:
 
 def _locate(t1w: Volume, t2w: Volume, checks: Checks) -> np.ndarray:
     """Find the matrix from the template to the T1w image, if that is what the image is."""
+    negative = []
     for name, scan in (("T1w", t1w), ("T2w", t2w)):
         span_mm = scan.voxel_mm * scan.data.shape
         if not _LEAST_SPAN_MM <= span_mm.min() <= span_mm.max() <= _MOST_SPAN_MM:
@@ -76,10 +80,11 @@ def _locate(t1w: Volume, t2w: Volume, checks: Checks) -> np.ndarray:
                 "is no whole head. Check its coverage, and the voxel size in its header."
             )
         some = scan.data[::3, ::3, ::3]
-        if np.percentile(some, 97) <= max(np.percentile(some, 3), 0):
+        dark, bright = np.percentile(some, [3, 97])
+        if bright <= max(dark, 0):
             raise DataError(f"The {name} image is blank. Convert it from DICOM again.")
-    # Interpolation leaves small negative values in the air, which do no harm.
-    negative = [np.mean(scan.data < -0.03 * scan.data.max()) for scan in (t1w, t2w)]
+        # Interpolation leaves a few small negative values in the air, which do no harm.
+        negative.append(np.mean(some < -0.005 * bright))
     checks.require("NegativeShare", max(negative))
     found = find_brain(t1w)
     if found.explained < _CLEAR_FIT and find_brain(t2w).explained > max(found.explained + 0.1, 0.3):

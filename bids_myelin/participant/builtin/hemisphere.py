@@ -43,7 +43,7 @@ class Cortex(NamedTuple):
 class Measured(NamedTuple):
     """A hemisphere's own surfaces, and its maps at the vertices of fs_LR 32k.
 
-    The ratio is NaN where it cannot be measured.
+    Ratio and thickness are NaN where they cannot be measured.
     """
 
     own_white: Surface
@@ -87,17 +87,21 @@ def measure(head: Head, cortex: Cortex, priors: Priors, checks: Checks) -> Measu
     checks.require("ThicknessMm", np.median(thickness[is_cortex]))
     white = _moved(mesh, base, normals, inner)
     pial = _moved(mesh, white, mesh.normals(white, 4), thickness * mesh.smooth(is_cortex, 2))
-    raw, smoothed, trust = ribbon_ratio(mesh, (white + pial) / 2, layers, priors, is_cortex)
+    raw, smoothed, trust = ribbon_ratio(
+        mesh, (white + pial) / 2, layers, first_priors(head), is_cortex
+    )
     to_standard = registration.to_standard(mesh)
     around = to_standard @ np.nan_to_num(mesh.average(trust, is_cortex, 6))
     # Where cortex is missing, the registration borrows some from far away.
     group, triangles = icbm_surface(side)
     strayed = np.linalg.norm(head.in_template.vectors_at(to_standard @ white) - group, axis=1)
     is_sound = (around > _LEAST_TRUST) & (Mesh(triangles).smooth(strayed, 10) < _MOST_STRAYED_MM)
-    raw, smoothed = (np.where(is_sound, to_standard @ a, np.nan) for a in (raw, smoothed))
+    raw, smoothed, thickness = (
+        np.where(is_sound, to_standard @ a, np.nan) for a in (raw, smoothed, thickness)
+    )
     checks.require("Coverage", np.isfinite(raw[of_hemisphere(cortex_mask(), side)]).mean())
     own_white, own_pial = Surface(white, mesh.triangles), Surface(pial, mesh.triangles)
-    white, pial, thickness = (to_standard @ a for a in (white, pial, thickness))
+    white, pial = to_standard @ white, to_standard @ pial
     return Measured(own_white, own_pial, white, pial, thickness, raw, smoothed)
 
 

@@ -31,7 +31,6 @@ def fit_transform(
     misfit: Misfit,
     start: np.ndarray,
     n_parameters: int,
-    n_steps: int = 25,
 ) -> Fit:
     """Move points through an image until the values there have the least misfit."""
     centre = points.mean(axis=0)
@@ -42,7 +41,7 @@ def fit_transform(
     def residuals(parameters: np.ndarray) -> np.ndarray:
         return misfit(image.moved(np.linalg.inv(transform(parameters))).at(points))
 
-    best = least_squares(residuals, np.zeros(n_parameters), ftol=1e-5, max_nfev=n_steps)
+    best = least_squares(residuals, np.zeros(n_parameters), ftol=1e-5, max_nfev=25)
     return Fit(transform(best.x), 1 - 2 * best.cost / len(points))
 
 

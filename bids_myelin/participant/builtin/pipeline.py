@@ -52,6 +52,11 @@ def map_myelin(t1w: Volume, t2w: Volume, *, n_threads: int = 1) -> Result:
     findings = [Checks(side) for side in HEMISPHERES]
     with ThreadPoolExecutor(n_threads) as pool:
         cortices = list(pool.map(reconstruct, repeat(head), HEMISPHERES, findings))
+        left, right = (
+            findings[0].measures["LeftWhiteMatterMl"],
+            findings[1].measures["RightWhiteMatterMl"],
+        )
+        checks.require("WhiteMatterAsymmetry", abs(left - right) / max(left, right))
         priors = calibrate(head, [(cortex.layers, cortex.is_cortex) for cortex in cortices])
         for name, blur in zip(("T1w", "T2w"), priors.blurs, strict=True):
             checks.require(f"{name}BlurMm", blur.width_mm)
@@ -59,8 +64,6 @@ def map_myelin(t1w: Volume, t2w: Volume, *, n_threads: int = 1) -> Result:
     for found in findings:
         checks.measures.update(found.measures)
         checks.warnings.extend(found.warnings)
-    left, right = (checks.measures[f"{side}WhiteMatterMl"] for side in ("Left", "Right"))
-    checks.require("WhiteMatterAsymmetry", abs(left - right) / max(left, right))
     surfaces = {
         kind: [
             Surface(

@@ -35,7 +35,7 @@ def calibrate(head: Head, hemispheres: Sequence[tuple[Layers, np.ndarray]]) -> P
     *columns, start, expected = map(np.concatenate, zip(*samples, strict=True))
     profiles, span, first = Profiles(*columns), modelled_span(expected), first_priors(head)
     spreads = first.spreads.copy()
-    spreads[SLOPE] /= 10  # left free, the slope would stand in for the blur
+    spreads[SLOPE] /= 20  # left free, the slope would stand in for the blur
 
     def deviance(steps: np.ndarray) -> float:
         priors = _changed(first, steps)

@@ -32,7 +32,7 @@ def first_priors(head: Head) -> Priors:
     for places, mean, spread in (
         (model.WHITE, 1, 0.25 * to_white),
         (model.GREY, grey, 0.3 * to_white),
-        (model.SLOPE, 0.15 * (1 - grey), 0.12 * to_white),
+        (model.SLOPE, 0.15 * (1 - grey), 0.25 * to_white),
         # Sulci hold vessels and membranes too, so they are less extreme than the ventricles.
         (model.FLUID, 0.8 * fluid + 0.2 * grey, 0.15 * to_fluid),
         (model.BEYOND, grey, to_fluid),

@@ -15,6 +15,7 @@ from bids_myelin.participant.builtin.layers.model import (
     GREY,
     INNER,
     THICKNESS,
+    WHITE,
     improve,
 )
 from bids_myelin.participant.builtin.layers.priors import Priors
@@ -23,7 +24,7 @@ from bids_myelin.participant.builtin.mesh import Mesh
 
 # Each start's gap, and its thickness if it does not take the surface to be right.
 _STARTS_MM = ((0.5, None), (2, None), (0.7, 2.2), (2, 2.2), (1.5, 3.2))
-_SPREADS_MM = (1.3, 0.6)  # of the inner boundary and the thickness
+_SPREADS_MM = (2, 0.4)  # of the inner boundary and the thickness
 
 
 def search_layers(mesh: Mesh, profiles: Profiles, priors: Priors) -> np.ndarray:
@@ -34,6 +35,9 @@ def search_layers(mesh: Mesh, profiles: Profiles, priors: Priors) -> np.ndarray:
     evidence = profiles.evidence(priors.blurs, 1.5 * priors.noise, behind - 1.2, middle + 1.3)
     expected, spreads = np.tile(priors.means, (mesh.n_vertices, 1)), priors.spreads.copy()
     spreads[[INNER, THICKNESS]] = _SPREADS_MM
+    # Bright cortex is likelier than dim white matter under very thin cortex.
+    spreads[WHITE] *= 0.5
+    spreads[GREY] *= 1.7
     fits, deviances = [], []
     for gap, thickness in _STARTS_MM:
         found, outer = expected.copy(), middle - gap / 2
