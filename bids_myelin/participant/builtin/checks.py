@@ -55,8 +55,8 @@ LIMITS = {
     "T1wContrastToNoise": Limit(
         (3, math.inf), f"Grey and white matter are hard to tell apart. {_MOTION}", (4.5, math.inf)
     ),
-    "T1wBlurMm": Limit((0, 2.6), f"The T1w image {_BLURRED}", (0, 2.2)),
-    "T2wBlurMm": Limit((0, 2.7), f"The T2w image {_BLURRED}", (0, 2.4)),
+    "T1wBlurMm": Limit((0, 2.3), f"The T1w image {_BLURRED}", (0, 2.1)),
+    "T2wBlurMm": Limit((0, 2.5), f"The T2w image {_BLURRED}", (0, 2.2)),
     "UnequalShading": Limit(
         (1, 2),
         "The ratio in white matter varies more across the brain than a transmit field explains, "
@@ -65,7 +65,7 @@ LIMITS = {
     ),
     "WhiteMatterMl": Limit((110, 550), f"The white matter has an implausible volume. {_LOOK}"),
     "WhiteMatterAsymmetry": Limit(
-        (0, 0.15),
+        (0, 0.12),
         "One hemisphere has much less white matter, as after a large stroke or surgery. Parcels "
         "cannot be placed on such a brain by its folds.",
         (0, 0.07),

@@ -1,6 +1,6 @@
 """Telling white matter, grey matter and fluid apart, against their own local brightness.
 
-These fields place the surfaces and centre the layer fit's priors. The ratio is not divided by them.
+These fields place the surfaces and centre the layer fit's priors. They never divide the ratio.
 """
 
 from typing import NamedTuple
