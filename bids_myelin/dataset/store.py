@@ -183,4 +183,5 @@ def _coverage_warnings(
     if not low:
         return []
     worst = ", ".join(f"{atlas.names[index]} {least[index]:.0%}" for index in low[:5])
-    return [f"Under {LOW_COVERAGE:.0%} of the area has values in {len(low)} parcels ({worst})."]
+    parcels = "1 parcel" if len(low) == 1 else f"{len(low)} parcels"
+    return [f"Under {LOW_COVERAGE:.0%} of the area has values in {parcels} ({worst})."]
