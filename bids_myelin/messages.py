@@ -8,3 +8,8 @@ def listing(items: Iterable[object], limit: int = 12) -> str:
     words = [str(item) for item in items]
     more = f" and {len(words) - limit} more" if len(words) > limit else ""
     return ", ".join(words[:limit]) + more
+
+
+def count(n: int, noun: str, plural: str = "") -> str:
+    """Give a number of things."""
+    return f"{n:,} {noun if n == 1 else plural or noun + 's'}"

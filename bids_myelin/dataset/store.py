@@ -22,6 +22,7 @@ from bids_myelin.dataset.map_kind import (
 from bids_myelin.dataset.parcel_table import COLUMNS, write_parcel_table
 from bids_myelin.dataset.visit import Visit
 from bids_myelin.errors import DataError, OutputError
+from bids_myelin.messages import count
 from bids_myelin.surface.atlas import GLASSER, Atlas
 from bids_myelin.surface.atlas_files import read_dlabel_atlas, write_atlas
 from bids_myelin.surface.cifti import write_dscalar
@@ -183,5 +184,5 @@ def _coverage_warnings(
     if not low:
         return []
     worst = ", ".join(f"{atlas.names[index]} {least[index]:.0%}" for index in low[:5])
-    parcels = "1 parcel" if len(low) == 1 else f"{len(low)} parcels"
+    parcels = count(len(low), "parcel")
     return [f"Under {LOW_COVERAGE:.0%} of the area has values in {parcels} ({worst})."]

@@ -2,8 +2,9 @@
 
 from typing import Any
 
+from bids_myelin.messages import count
 from bids_myelin.report import analysis_tables as tables
-from bids_myelin.report import context_plots, feature_plots, performance_plots, words
+from bids_myelin.report import context_plots, feature_plots, performance_plots
 from bids_myelin.report.answer import Answer, answer, verdict
 from bids_myelin.report.figures import Plotter, draw
 from bids_myelin.report.files import QA_PAGE, REPORT
@@ -95,7 +96,7 @@ def write_checks_report(results: Results) -> None:
         "be excluded from an analysis.",
         "Prediction": "None was made. Name a --target for one.",
     }
-    headline = f"Quality was checked for {words.count(qa['n_visits'], 'visit')}."
+    headline = f"Quality was checked for {count(qa['n_visits'], 'visit')}."
     opening = Answer("untested", headline, points)
     _write(results, "Quality checks", opening, {}, {}, methods=methods(results))
 

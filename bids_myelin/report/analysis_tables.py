@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from bids_myelin.messages import count
 from bids_myelin.report import words
 from bids_myelin.report.feature_plots import MOST_CLASSES
 from bids_myelin.report.listing import Column, Listing, tabulate
@@ -243,7 +244,7 @@ def _test_columns(sheet: Sheet) -> list[Column]:
 
 def _n_discoveries(sheet: Sheet) -> str:
     n = (sheet["p_fdr"] <= words.LEVEL).sum()
-    return f"FDR p ≤ {words.LEVEL} in {n:,} of {words.count(len(sheet), 'test')}."
+    return f"FDR p ≤ {words.LEVEL} in {n:,} of {count(len(sheet), 'test')}."
 
 
 def _cut(shown: Sheet, whole: Sheet, file: str) -> str:

@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
+from bids_myelin.messages import count
 from bids_myelin.report import cortex, words
 from bids_myelin.report.colours import (
     BLUE,
@@ -217,10 +218,10 @@ def _higher_means(results: Results, level: str = "") -> str:
 def _key(results: Results, sheet: Sheet) -> str:
     n = int(singled_out(results, sheet).sum())
     if "protocol" in results.summary:
-        outline = f"Outlined: {words.count(n, 'parcel')} retained by the protocol's rule (no test)."
+        outline = f"Outlined: {count(n, 'parcel')} retained by the protocol's rule (no test)."
     elif np.isnan(sheet["p_fwer"]).all():
         outline = "No parcel was tested by permutation."
     else:
-        outline = f"Outlined: {words.count(n, 'parcel')} with" if n else "No parcel has"
+        outline = f"Outlined: {count(n, 'parcel')} with" if n else "No parcel has"
         outline += f" family-wise p ≤ {words.LEVEL}."
     return f"{outline} Grey: the medial wall and excluded parcels. The underside is partly hidden."

@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 
+from bids_myelin.messages import count
 from bids_myelin.report import words
 from bids_myelin.report.colours import BLUE, CATEGORIES, INK, LIGHT_GREY, VERMILION
 from bids_myelin.report.figures import (
@@ -45,7 +46,7 @@ def null(results: Results) -> Plot | None:
     legend_above(axes, entries, 3)
     caption = words.sentences(
         f"{results.main_label} with the true labels, and after each of",
-        f"{words.count(len(scores), 'shuffle')}: p = {words.number(summary['p_value'])}"
+        f"{count(len(scores), 'shuffle')}: p = {words.number(summary['p_value'])}"
         + (", before correction." if "n_compared" in summary else "."),
         results.background
         and f"Shuffled labels keep their tie to {words.series(results.background)}, so these "

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from bids_myelin.messages import count
 from bids_myelin.quality.metrics import JUDGED
 from bids_myelin.report import words
 from bids_myelin.report.colours import BLUE, GREY, INK, LIGHT_GREY, ORANGE, VERMILION, Scale
@@ -133,7 +134,7 @@ def metrics(results: Results) -> Plot | None:
         axes.axvline(0, color=LIGHT_GREY, linewidth=0.8, zorder=1)
         axes.axvline(flag, **GUIDE)
         axes.axvline(fail, **GUIDE | {"color": INK})
-        axes.set(title=f"{modality}: {words.count(len(part), 'scan')}")
+        axes.set(title=f"{modality}: {count(len(part), 'scan')}")
         axes.set(xlabel="IQRs worse than the reference's median")
         axes.set_xlim(-_METRIC_REACH / 2 - 0.3, _METRIC_REACH + 0.3)
     panels[0].set_yticks(range(len(JUDGED)), [f"{name}\n{j.shows}" for name, j in JUDGED.items()])

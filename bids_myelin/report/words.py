@@ -4,6 +4,8 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TypeGuard
 
+from bids_myelin.messages import count
+
 LEVEL = 0.05
 ABSENT = "n/a"
 
@@ -79,11 +81,6 @@ def interval(name: str, ends: Sequence[float | None] | None) -> str:
     if not has_width(ends):
         return ""
     return " to ".join(score(name, end) for end in ends)
-
-
-def count(n: int, noun: str, plural: str = "") -> str:
-    """Give a number of things."""
-    return f"{n:,} {noun if n == 1 else plural or noun + 's'}"
 
 
 def people(n: int) -> str:
