@@ -23,7 +23,7 @@ from bids_myelin.dataset.json_files import read_json
 from bids_myelin.dataset.map_kind import FORMAT_VERSION, read_versioned
 from bids_myelin.dataset.scan_choice import ScanPair
 from bids_myelin.dataset.scans import Scan, find_scans
-from bids_myelin.dataset.store import VisitMaps, withdraw_visit
+from bids_myelin.dataset.store import VisitMaps
 from bids_myelin.dataset.visit import Visit
 from bids_myelin.errors import DataError, OutputError
 from bids_myelin.participant.builtin import files
@@ -31,6 +31,7 @@ from bids_myelin.participant.engine import Context
 from bids_myelin.participant.images import COARSEST_BUILTIN_MM, checksums
 from bids_myelin.participant.plan import VisitPlan
 from bids_myelin.participant.programs import locked, run_program
+from bids_myelin.participant.rescans import withdraw_if_rescanned
 from bids_myelin.participant.scratch import clear, move_folder
 from bids_myelin.participant.step import Step
 from bids_myelin.surface.reading import reading
@@ -131,9 +132,8 @@ class BuiltinJob:
         with locked(logs / f".{ENGINE}.lock") as lock:
             if self.is_done():  # by another run, since this one was planned
                 return
-            if self._earlier_recipe().get("images") not in (None, self.recipe["images"]):
-                # Should this run fail, the cohort must not keep values of the replaced scans.
-                withdraw_visit(self.context.run.output_dir, self.visit)
+            output_dir, earlier = self.context.run.output_dir, self._earlier_recipe()
+            withdraw_if_rescanned(output_dir, self.visit, self.pair, earlier, self.recipe)
             clear(self._scratch)
             self._scratch.mkdir(parents=True)
             pools = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")

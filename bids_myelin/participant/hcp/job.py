@@ -27,6 +27,7 @@ from bids_myelin.participant.hcp.stages import (
 )
 from bids_myelin.participant.images import checksums
 from bids_myelin.participant.programs import locked, run_program
+from bids_myelin.participant.rescans import withdraw_if_rescanned
 from bids_myelin.participant.scratch import clear, move_folder
 from bids_myelin.participant.step import Step
 
@@ -158,6 +159,11 @@ class HcpJob:
         with locked(logs / ".hcp.lock") as lock:
             if self.is_done():  # by another run, since this one was planned
                 return
+            output_dir, earlier = (
+                self.context.run.output_dir,
+                read_record(self._result).get("Recipe", {}),
+            )
+            withdraw_if_rescanned(output_dir, self.visit, self.pair, earlier, self.recipe)
             if not self._has_run(stage):
                 for outdated in all_stages[all_stages.index(stage) :]:
                     self._marker(outdated).unlink(missing_ok=True)
