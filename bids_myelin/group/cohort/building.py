@@ -13,13 +13,13 @@ from bids_myelin.errors import DataError, UsageError
 from bids_myelin.group.cohort.columns import Column, ColumnReader, people_with_each
 from bids_myelin.group.cohort.positive import target_levels
 from bids_myelin.group.cohort.rows import Cohort, site_of_rows
+from bids_myelin.group.cohort.subset import condition_column, named_levels, subset
 from bids_myelin.group.cohort.visits import timelines
 from bids_myelin.group.features.loading import Features
 from bids_myelin.group.roster import Roster
-from bids_myelin.group.selection import COMPARISONS, Selection
+from bids_myelin.group.selection import Selection
 from bids_myelin.group.settings import CohortSettings
 from bids_myelin.messages import listing
-from bids_myelin.tables.spelling import matching_levels
 
 log = logging.getLogger(__name__)
 
@@ -63,7 +63,7 @@ def build_cohort(
     settings = reader.settings
     _check_roles(settings, reader.phenotypes)
     for selection in settings.select:
-        (_compare if selection.sign in COMPARISONS else _select)(roster, reader, selection)
+        _select(roster, reader, selection)
     people = timelines(roster.kept, settings.visits, reader.phenotypes, session_labels)
     cohort = _rows(features, *_choose_visits(roster, people, settings.visits))
     targets = [_target(reader, name, cohort, target_is_change) for name in settings.target]
@@ -155,42 +155,15 @@ def _check_roles(settings: CohortSettings, phenotypes: Phenotypes) -> None:
             option_of[key] = option
 
 
-def _compare(roster: Roster, reader: ColumnReader, selection: Selection) -> None:
-    visits, (name, (bound,), sign) = roster.kept, selection
-    column = reader.numbers(name, visits)
-    is_chosen = COMPARISONS[sign](column.values, float(bound))
-    if column.is_known.any() and not is_chosen.any():
-        raise UsageError(
-            f"--select: nobody with parcel values has {selection}. Their values run from "
-            f"{np.nanmin(column.values):g} to {np.nanmax(column.values):g}."
-        )
-    reasons = dict.fromkeys(compress(visits, ~is_chosen), f"{name} is not {sign} {bound}")
-    roster.leave_out("select", reasons | _unknown(visits, column))
-
-
-def _unknown(visits: Sequence[Visit], column: Column) -> dict[Visit, str]:
-    return dict.fromkeys(compress(visits, ~column.is_known), f"no value of {column.name}")
-
-
 def _select(roster: Roster, reader: ColumnReader, selection: Selection) -> None:
-    visits, wanted = roster.kept, selection.values
-    column = reader.labels(selection.column, visits)
-    levels = column.levels
-    # A level may have a comma of its own, as in "MDD, severe".
-    wanted = tuple(matching_levels([", ".join(wanted), ",".join(wanted)], levels)) or wanted
-    if absent := [value for value in wanted if not matching_levels([value], levels)]:
-        raise UsageError(
-            f"--select: nobody with parcel values has {column.name} = {listing(absent)}. Choose "
-            f"from: {listing(column.levels, 30)}."
-        )
-    chosen = matching_levels(wanted, levels)
-    is_listed = np.array([value in chosen for value in column.values])
-    either = " or ".join(wanted)
-    if selection.sign == "=":
-        reasons = dict.fromkeys(compress(visits, ~is_listed), f"{column.name} is not {either}")
-    else:
-        reasons = dict.fromkeys(compress(visits, is_listed), f"{column.name} is {either}")
-        reasons |= _unknown(visits, column)
+    visits, sign = roster.kept, selection.sign
+    column = condition_column(reader, selection, visits)
+    either = " or ".join(named_levels(column, selection))
+    fault = {"=": "is not", "!=": "is"}.get(sign, f"is not {sign}")
+    others = compress(visits, ~subset(column, selection, "--select"))
+    reasons = dict.fromkeys(others, f"{column.name} {fault} {either}")
+    if sign != "=":
+        reasons |= dict.fromkeys(compress(visits, ~column.is_known), f"no value of {column.name}")
     roster.leave_out("select", reasons)
 
 
