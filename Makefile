@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+DENO := DENO_NO_UPDATE_CHECK=1 $(BIN)/deno
 READY := .venv/.ready
 
 .PHONY: install demo demo-raw test lint docs lock
@@ -26,6 +27,8 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(DENO) lint --quiet
+	$(DENO) fmt --quiet --check
 
 # Every page is read afresh, since the references follow the code. A broken link is an error.
 docs: $(READY)

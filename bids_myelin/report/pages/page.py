@@ -11,6 +11,7 @@ from markupsafe import Markup, escape
 
 from bids_myelin import __version__
 from bids_myelin.atomic import write_text
+from bids_myelin.report.pages.script_tags import script_tags
 from bids_myelin.report.plots.cortex import VIEWS
 
 
@@ -35,6 +36,7 @@ def _environment() -> Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
+    environment.globals["scripts"] = script_tags
     environment.filters["with_options"] = _with_options
     return environment
 

@@ -1,15 +1,17 @@
-"use strict";
+// Sorting tables.
+
+const { document } = globalThis;
 
 const collator = new Intl.Collator("en", { numeric: true });
 
 /** Order two values in a direction of 1 or -1, with missing ones last either way. */
-function compare(a, b, direction) {
+export function compare(a, b, direction) {
   if (a === null || b === null) return (a === null) - (b === null);
   return direction * (typeof a === "number" ? a - b : collator.compare(a, b));
 }
 
 /** Call sort(heading, direction) when a heading is clicked, and mark that heading. */
-function onSort(table, sort) {
+export function onSort(table, sort) {
   for (const button of table.tHead.querySelectorAll("button")) {
     button.addEventListener("click", () => {
       const heading = button.parentElement;
@@ -29,7 +31,9 @@ function sortKey(cell) {
 for (const table of document.querySelectorAll("table.sortable")) {
   onSort(table, ({ cellIndex }, direction) => {
     const rows = [...table.tBodies[0].rows];
-    rows.sort((a, b) => compare(sortKey(a.cells[cellIndex]), sortKey(b.cells[cellIndex]), direction));
+    rows.sort((a, b) =>
+      compare(sortKey(a.cells[cellIndex]), sortKey(b.cells[cellIndex]), direction)
+    );
     table.tBodies[0].replaceChildren(...rows);
   });
 }

@@ -1,10 +1,10 @@
-"use strict";
+// The gallery of qa.html.
+
+import { byId, bytes, element, save } from "page/dom.js";
+import { compare, onSort } from "page/tables.js";
 
 const PAGE_SIZE = 50;
 const NO_VALUE = 255;
-
-const byId = (id) => document.getElementById(id);
-const bytes = (text) => Uint8Array.from(atob(text), (letter) => letter.charCodeAt(0));
 
 const data = JSON.parse(byId("data").textContent);
 const columns = new Uint16Array(bytes(data.columns).buffer);
@@ -21,12 +21,6 @@ const numberFields = [...table.querySelectorAll("th.number")].map((th) => th.dat
 
 let first = 0;
 let hasUnsaved = false;
-
-function element(tag, properties = {}, ...children) {
-  const made = Object.assign(document.createElement(tag), properties);
-  made.append(...children);
-  return made;
-}
 
 function codeOf(layer, visit, column) {
   return column < nColumns ? layer.codes.charCodeAt(visit.row * nColumns + column) : NO_VALUE;
@@ -61,7 +55,7 @@ function enlarge(visit) {
 }
 
 // Pictures are painted as they near the screen, so that turning a page is instant.
-const whenNear = new IntersectionObserver(
+const whenNear = new globalThis.IntersectionObserver(
   (entries) => {
     for (const { target } of entries.filter((entry) => entry.isIntersecting)) {
       whenNear.unobserve(target);
@@ -116,7 +110,9 @@ function findings(visit) {
 
 function visitBody(visit) {
   const body = element("tbody");
-  const name = visit.link ? element("a", { href: visit.link, target: "_blank" }, visit.name) : visit.name;
+  const name = visit.link
+    ? element("a", { href: visit.link, target: "_blank" }, visit.name)
+    : visit.name;
   const pictures = layers.map((layer) => {
     const canvas = element("canvas", { layer, visit, width: data.width, height: data.height });
     canvas.className = data.onCortex ? "" : "stripes";
@@ -125,7 +121,7 @@ function visitBody(visit) {
     return element("td", {}, canvas);
   });
   const scores = numberFields.map((field) =>
-    element("td", { className: "number" }, visit[field]?.toFixed(2) ?? "n/a"),
+    element("td", { className: "number" }, visit[field]?.toFixed(2) ?? "n/a")
   );
   const labels = [
     element("td", { rowSpan: 2 }, visit.rank),
@@ -200,8 +196,7 @@ function download() {
     ...decided.map((v) => [v.participant_id, v.session_id, decision(v), v.reason]),
   ];
   const lines = rows.map((row) => `${row.map(cellText).join("\t")}\n`);
-  const href = URL.createObjectURL(new Blob(lines, { type: "text/tab-separated-values" }));
-  element("a", { href, download: "decisions.tsv" }).click();
+  save(new Blob(lines, { type: "text/tab-separated-values" }), "decisions.tsv");
   hasUnsaved = false;
   sayCount();
 }
