@@ -94,6 +94,8 @@ def read_inputs(run: RunSettings, settings: GroupSettings, quality: QualitySetti
     Inputs
         Its settings name the target, site and family that the data have settled.
     """
+    if settings.apply_model:
+        settings.refuse_idle_when_applying()
     if settings.cohort.at_vertices and settings.prediction:
         log.info("Vertices are tested for differences only. To predict, run again without `atlas`.")
         settings = replace(settings, prediction=False)

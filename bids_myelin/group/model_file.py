@@ -140,11 +140,8 @@ class StoredModel:
 
     def cohort_settings(self, given: CohortSettings, phenotypes: Phenotypes) -> CohortSettings:
         """Ask for the columns that the model needs, each read as it was in training."""
-        if given.covariates or given.confounds or given.positive or len(given.target) > 1:
-            raise UsageError(
-                "A model fixes its covariates, confounds and positive class, and has one target. "
-                "Leave out those options with --apply-model."
-            )
+        if len(given.target) > 1:
+            raise UsageError(f"{self.path} predicts one target. Name at most one with --target.")
         if given.visits and (given.visits == "change") != self.predicts_from_change:
             fitted = "the change between visits" if self.predicts_from_change else "single visits"
             raise UsageError(f"{self.path} predicts from {fitted}. Leave out --visits.")

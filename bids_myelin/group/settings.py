@@ -1,12 +1,15 @@
 """What the group level may be asked to do. The command line imports this: keep it light."""
 
 import re
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from dataclasses import dataclass, field, fields, is_dataclass
 from pathlib import Path
+from typing import Any
 
 from bids_myelin.dataset.measures import MEASURE_OF, THICKNESS
 from bids_myelin.errors import UsageError
 from bids_myelin.group.selection import Selection
+from bids_myelin.messages import series
 from bids_myelin.predict.settings import PredictSettings
 
 DEFAULT_TARGET = "group"
@@ -19,7 +22,13 @@ MAX_VISITS = 50_000
 MAX_FEATURES = 20_000
 MAX_FWHM_MM = 30
 MAX_MODELS = 20_000_000
-_OPEN_WHEN_APPLYING = ("permutations", "bootstraps", "unseen_site", "seed")
+# A stored model uses these settings. It refuses all others, so a new one cannot be ignored.
+_USED_WHEN_APPLYING = (
+    *("name", "apply_model", "features", "id_column", "feature_columns", "measure", "map", "atlas"),
+    *("target", "select", "visits", "site", "family", "find_site", "find_family", "subgroups"),
+    *("categorical", "continuous", "missing_values"),
+    *("permutations", "bootstraps", "unseen_site", "seed"),
+)
 _MAX_COUNTS = {"permutations": 100_000, "repeats": 1_000, "bootstraps": 100_000}
 
 Shard = tuple[int, int]
@@ -136,13 +145,27 @@ class GroupSettings:
             "--no-prediction": not self.prediction,
         }
         asked = next((option for option, given in of_differences.items() if given), "")
-        if asked and (self.apply_model or self.predict.protocol):
-            fixed = "--apply-model" if self.apply_model else "--protocol"
-            raise UsageError(f"{fixed} only predicts. Give {asked} in a run of its own.")
-        scoring = {name: getattr(self.predict, name) for name in _OPEN_WHEN_APPLYING}
-        is_fitting = self.shard or self.scheduler or self.predict != PredictSettings(**scoring)
-        if self.apply_model and is_fitting:
+        if asked and self.predict.protocol:
+            raise UsageError(f"--protocol only predicts. Give {asked} in a run of its own.")
+
+    def refuse_idle_when_applying(self) -> None:
+        """Stop at any option, as the user gave it, that a stored model would ignore."""
+        idle = [option for name, option in _changed(self) if name not in _USED_WHEN_APPLYING]
+        if self.cohort.at_vertices:
+            idle.append("--atlas vertices")
+        if idle:
             raise UsageError(
-                "--apply-model fits nothing. Leave out --shard, --scheduler and the method's "
-                "options, apart from --permutations, --bootstraps and --unseen-site."
+                "--apply-model only predicts. It fits nothing, and the model fixes its own columns "
+                f"and method. Leave out {series(idle)}."
             )
+
+
+def _changed(settings: Any) -> Iterator[tuple[str, str]]:
+    """Give the field and the option of each setting that differs from its default."""
+    for each in fields(settings):
+        value = getattr(settings, each.name)
+        if is_dataclass(value):
+            yield from _changed(value)
+        elif value != each.default:
+            word = "model" if each.name == "models" else each.name.replace("_", "-")
+            yield each.name, f"--no-{word}" if value is False else f"--{word}"

@@ -7,13 +7,16 @@ from typing import Any
 import numpy as np
 from msgspec.structs import asdict
 
+from bids_myelin.errors import UsageError
 from bids_myelin.predict.notes import few, missing_notes
 from bids_myelin.predict.preprocessing.nuisance import FEWEST_TO_CENTER
 from bids_myelin.predict.resampling.crossval import predict_rows
 from bids_myelin.predict.result import Result, describe_cohort, describe_null
 from bids_myelin.predict.sample import Sample
+from bids_myelin.predict.saving.calibration import coverage_notes
 from bids_myelin.predict.saving.model import SavedModel
 from bids_myelin.predict.saving.reading import read_model
+from bids_myelin.predict.saving.reliability import Judged, Reliability
 from bids_myelin.predict.scoring import performance
 from bids_myelin.predict.scoring.predictions import Predictions
 from bids_myelin.predict.scoring.scores import Scorer
@@ -29,8 +32,6 @@ from bids_myelin.stats.terms import MOST_SDS_BEYOND
 from bids_myelin.study import Study
 from bids_myelin.study.design import Design
 
-# A scan whose typical parcel lies this many training SDs out is on another scale.
-FAR_FROM_TRAINING = 4
 # Means are the training people's if they lie this much nearer than any of so many strangers' would.
 NEARER_THAN_CHANCE, N_STRANGE_COHORTS = 0.1, 300
 FEWEST_FOR_GAIN = 8  # features, from which a change of gain and level can be told
@@ -61,22 +62,30 @@ def apply_model(
     Returns
     -------
     Result
-        A prediction for every scan and, if anyone can be scored, scores and a p value.
+        Each scan's prediction, with a 95% interval or as a calibrated probability, unless it is
+        withheld because the scan lies far outside the training data. If anyone can be scored,
+        there are also scores and a p value.
     """
     saved, settings = read_model(model), settings or PredictSettings()
     study = saved.align(study)
     sample = saved.encode(study)
-    held = predict(saved, sample, settings)
+    if settings.unseen_site == "center" and saved.pipeline.steps.sites is None:
+        raise UsageError("This model removes no site effects. Leave out `unseen_site`.")
+    raw = predict(saved, sample, settings)
+    judged = judge(saved, sample, raw, settings)
+    held, is_withheld = judged.held, judged.withheld != ""
     target = study.targets[0] if study.targets else replace(saved.target, values=sample.y)
     is_familiar = _familiar(saved, sample, np.isin(study.person, list(trained_on)))
     is_adjusted = np.all([each.known for each in (target, *study.covariates, *study.confounds)], 0)
-    rows = np.flatnonzero(is_adjusted & ~is_familiar)
+    rows = np.flatnonzero(is_adjusted & ~is_familiar & ~is_withheld)
     applied = Applied(
         **asdict(describe_cohort(study, target)),
         model=saved.name,
         n_training_people=saved.n_people,
         n_scored=sample.design.take(rows).n_people,
         n_in_training=sample.design.take(is_familiar).n_people,
+        n_withheld=sample.design.take(is_withheld).n_people,
+        is_calibrated=saved.reliability is not None,
         recognises_training_scans=saved.fingerprints is not None
         and saved.fingerprints.is_legible(sample.predictors).mean() > 0.5,
         is_training_sample=bool(is_familiar.all()),
@@ -86,17 +95,18 @@ def apply_model(
         notes=[
             *_unscored_notes(study, is_familiar, target.known & ~is_adjusted),
             *_notes(saved, study, sample, settings),
+            *judged.notes(study.person),
         ],
     )
     predictions = performance.predictions_table(study, target, Scorer(sample, saved.balance), held)
-    predictions.in_training = is_familiar
+    predictions.update(judged.columns(), in_training=is_familiar)
     if not rows.size:
         return Result(target.name, target.name, applied, by_file(predictions))
     scored_study, truth = study.take(rows), sample.take(rows)
     scorer = Scorer(truth._replace(weights=truth.design.weights()), saved.balance)
-    held = held.take(rows)._replace(row=np.arange(len(rows)))
-    basis = _own_background(scored_study, held)
-    beyond = _beyond(held, basis, scorer.sample)
+    held, raw = (each.take(rows)._replace(row=np.arange(len(rows))) for each in (held, raw))
+    basis = _own_background(scored_study, raw)
+    beyond = _beyond(raw, basis, scorer.sample)
     bootstraps = settings.bootstraps if truth.design.n_families > 1 else 0
     scored, adjusted = (scorer.score(each, bootstraps, settings.seed) for each in (held, beyond))
     for name in scored.values.keys() & ADJUSTED_SCORES:
@@ -106,6 +116,9 @@ def apply_model(
     null = _null_scores(saved, scored_study, sample, rows, beyond, basis, scorer, settings)
     p_value, known = permutation_p(scored.values[scorer.main], null), target.take(rows)
     applied.scores, applied.p_value = performance.all_scores(scorer, held, scored), p_value
+    if not np.isnan(covered := judged.covers(sample.y)[rows]).any():
+        applied.scores["coverage"] = coverage = np.average(covered, weights=scorer.sample.weights)
+        applied.notes += coverage_notes(coverage, truth.design.n_families)
     validated = Validated(
         **asdict(applied),
         main_score=scorer.main,
@@ -116,9 +129,10 @@ def apply_model(
         null=describe_null(null),
         scored_class_sizes=describe_cohort(scored_study, known).class_sizes,
     )
+    people = performance.people_table(scored_study, known, scorer, held)
     tables = by_file(
         predictions,
-        performance.people_table(scored_study, known, scorer, held.made()),
+        people | {name: predictions[name][rows] for name in ("low", "high") if name in predictions},
         *performance.performance_tables(scored_study, known, scorer, held, settings, beyond),
         NullScores(score=null) if null.size else None,
     )
@@ -129,6 +143,14 @@ def predict(saved: SavedModel, sample: Sample, settings: PredictSettings) -> Pre
     """Predict every row, as one fold."""
     method = PredictSettings(unseen_site=settings.unseen_site)
     return predict_rows(saved.pipeline, sample, np.arange(len(sample.y)), 0, method)
+
+
+def judge(
+    saved: SavedModel, sample: Sample, held: Predictions, settings: PredictSettings
+) -> Judged:
+    """Give each row's one prediction an interval or calibrate it, or else withhold it."""
+    known = saved.reliability or Reliability.unknown(sample.layout.n_outputs, saved.n_people)
+    return known.judge(saved.pipeline, sample, held, center_unseen=settings.unseen_site == "center")
 
 
 def _own_background(study: Study, held: Predictions) -> np.ndarray:
@@ -262,10 +284,14 @@ def _notes(
             centred = f"Sites of {FEWEST_TO_CENTER} or more scans are centred on their own mean."
             alone = "Such scans are predicted from the training data alone, without adjustment."
             yield f"{which}. {centred if settings.unseen_site == 'center' else alone}"
-    distance = np.abs(steps.apply(sample, center_unseen=settings.unseen_site == "center"))
-    parcels = distance[:, np.isin(steps.scaling.columns, used)]
-    if parcels.size and (far := np.median(parcels, axis=1) > FAR_FROM_TRAINING).any():
+    if saved.reliability is None:
+        lacks = (
+            "probabilities are not calibrated"
+            if saved.target.levels
+            else "predictions have no intervals"
+        )
         yield (
-            f"The parcels of {few(study.person[far])} lie over {FAR_FROM_TRAINING} SD from the "
-            "training data. Check the units, map and scanner before trusting these predictions."
+            f"The model holds no record of its held-out errors, as none did before release 0.4.0. "
+            f"So its {lacks}, and it may predict scans that are unlike its training scans. Fit it "
+            "again to mend that."
         )

@@ -13,7 +13,7 @@ ABSENT = "n/a"
 
 EFFECT_NAMES = {"d": "Cohen's d", "r": "partial r", "partial_r2": "partial R²"}
 MAPS = {name: measure.maps[name].title for name, measure in MEASURE_OF.items()}
-_SHARES = ("accuracy", "balanced_accuracy", "sensitivity", "specificity", "ppv", "npv")
+_SHARES = ("accuracy", "balanced_accuracy", "sensitivity", "specificity", "ppv", "npv", "coverage")
 _IN_UNITS = ("mae", "rmse", "mse")
 
 

@@ -29,6 +29,7 @@ SCORES = {
     "mse": "Mean squared error",
     "calibration_slope": "Calibration slope",
     "calibration_intercept": "Calibration intercept",
+    "coverage": "Inside their 95% prediction interval",
 }
 
 
@@ -166,6 +167,8 @@ class Applied(Prediction, kw_only=True):
     n_training_people: int
     n_scored: int
     n_in_training: int = 0
+    n_withheld: int = 0
+    is_calibrated: bool = False
     recognises_training_scans: bool = False
     is_training_sample: bool
     scores: dict[str, float | None]

@@ -36,6 +36,9 @@ class Predicted(ByVisit):
     observed: Outcomes
     predicted: Outcomes = OPTIONAL
     probability: Numbers = OPTIONAL
+    low: Numbers = OPTIONAL
+    high: Numbers = OPTIONAL
+    withheld: Text = OPTIONAL
 
 
 class Predictions(Predicted, file="predictions"):

@@ -1,4 +1,4 @@
-"""What 0.1.0 and 0.2.0 stored still opens."""
+"""What earlier releases stored still opens."""
 
 import json
 import shutil
@@ -13,7 +13,7 @@ from tests.report.pages import QUICK, run, summary_of, text_of
 
 HERE = Path(__file__).parent
 PEOPLE = HERE / "new_people"
-RELEASES = ("0.1.0", "0.2.0")
+RELEASES = ("0.1.0", "0.2.0", "0.3.0")
 
 
 def table(path):
@@ -46,6 +46,8 @@ def test_models_give_the_same_predictions(release, name, tmp_path):
     expected = table(HERE / release / "expected" / f"{name}.tsv")
     found = table(tmp_path / "group/main/predictions.tsv")
     pd.testing.assert_frame_equal(found[expected.columns], expected, rtol=1e-8)
+    lacks = {"main": "are not calibrated", "score": "have no intervals"}[name]
+    assert lacks in " ".join(summary_of(tmp_path / "group/main")["notes"])
 
 
 @pytest.mark.parametrize("release", RELEASES)
@@ -60,6 +62,14 @@ def test_a_report_of_0_2_0_keeps_its_intervals(tmp_path):
     text = redraw(copy("0.2.0", "main", tmp_path))
     assert "95% CI 0.61 to 0.94" in text
     assert "withheld" not in text
+
+
+def test_a_report_of_0_3_0_opens_whole(tmp_path):
+    folder = copy("0.3.0", "main", tmp_path)
+    low, high = summary_of(folder)["intervals"]["auc"]
+    text = redraw(folder)
+    assert f"95% CI {low:.2f} to {high:.2f}" in text
+    assert "family-wise p" in text
 
 
 def test_a_report_of_0_1_0_withholds_the_intervals_of_smooth_scores(tmp_path):
@@ -83,7 +93,9 @@ def test_k_fold_intervals_of_auc_were_sound_in_0_1_0(tmp_path, cv, keeps_auc):
     assert "are withheld" in text
 
 
-@pytest.mark.parametrize(("release", "name"), [("0.1.0", "score"), ("0.2.0", "main")])
+@pytest.mark.parametrize(
+    ("release", "name"), [("0.1.0", "score"), ("0.2.0", "main"), ("0.3.0", "main")]
+)
 def test_an_earlier_analysis_is_replaced_only_on_request(release, name, tmp_path, capsys):
     folder = copy(release, name, tmp_path)
     command = (PEOPLE, tmp_path / "out", "group", "--name", name, "--no-reports", *QUICK)

@@ -105,11 +105,6 @@ def test_a_new_cohort_is_scored_where_its_target_is_known():
     assert summary["scores"]["r2"] == pytest.approx(r2_score(y[:40], predicted[:40]))
 
 
-def test_data_on_another_scale_are_pointed_out(model):
-    result = apply_model(model, replace(awkward(), X=2 * awkward().X), FEW)
-    assert "SD from the training data" in result.summary["notes"][-1]
-
-
 @pytest.mark.parametrize(
     ("change", "message"),
     [

@@ -90,7 +90,7 @@ def build_result(
         *_followups(arm, held.made(), people, np.flatnonzero(~parcel_qa.excluded)),
         tables.NullScores(score=null_scores) if null_scores.size else None,
     )
-    saved = SavedModel.of(final, study, target, arm.sample, settings)
+    saved = SavedModel.of(final, study, target, arm.sample, settings, held)
     model = saved.to_dict() if final.model.estimator is None else None
     return Result(arm.name, target.name, findings, made, model, scored)
 

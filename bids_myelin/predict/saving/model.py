@@ -15,6 +15,8 @@ from bids_myelin.predict.notes import few
 from bids_myelin.predict.pipeline import Pipeline
 from bids_myelin.predict.sample import Sample, build_sample
 from bids_myelin.predict.saving.fingerprints import Fingerprints
+from bids_myelin.predict.saving.reliability import Reliability
+from bids_myelin.predict.scoring.predictions import Predictions
 from bids_myelin.predict.settings import PredictSettings
 from bids_myelin.stats.regressors import rare_levels
 from bids_myelin.study import Study, Variable
@@ -39,6 +41,7 @@ class SavedModel:
     confounds: tuple[Variable, ...]
     sites: tuple[Variable, ...]
     fingerprints: Fingerprints | None
+    reliability: Reliability | None
 
     @classmethod
     def of(
@@ -48,8 +51,10 @@ class SavedModel:
         target: Variable,
         sample: Sample,
         settings: PredictSettings,
+        held: Predictions | None = None,
     ) -> Self:
-        """Name the inputs of a pipeline that was fitted to `sample`."""
+        """Name the inputs of a pipeline fitted to `sample`, whose held-out errors `held` shows."""
+        made = held and held.made()
         return cls(
             pipeline=pipeline,
             name=model_name(settings.models[pipeline.choice]),
@@ -61,6 +66,7 @@ class SavedModel:
             confounds=tuple(_anonymous(each, sample) for each in study.confounds),
             sites=tuple(_anonymous(each, sample) for each in study.sites),
             fingerprints=Fingerprints.of(sample.predictors[:, : sample.layout.n_parcels]),
+            reliability=Reliability.fit(pipeline, sample, made) if made and made.row.size else None,
         )
 
     @property
@@ -118,6 +124,7 @@ class SavedModel:
                 "target_transform": transform,
                 "background": background,
                 "fingerprints": self.fingerprints,
+                "reliability": self.reliability,
             }
         )
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from msgspec import convert
 
 from bids_myelin.errors import DataError
 from bids_myelin.predict.models.fitting import Model
@@ -13,6 +14,7 @@ from bids_myelin.predict.preprocessing.steps import Scaling, Steps
 from bids_myelin.predict.preprocessing.transforms import TargetTransform
 from bids_myelin.predict.saving.fingerprints import Fingerprints
 from bids_myelin.predict.saving.model import SavedModel
+from bids_myelin.predict.saving.reliability import Reliability
 from bids_myelin.predict.settings import CHOICES
 from bids_myelin.stats.regressors import Regressors
 from bids_myelin.stats.terms import N_KNOTS, Terms
@@ -50,6 +52,7 @@ def read_model(data: Mapping[str, Any]) -> SavedModel:
             confounds=confounds,
             sites=sites,
             fingerprints=_fingerprints(data.get("fingerprints"), len(names)),
+            reliability=convert(data.get("reliability"), Reliability | None),
         )
     except (KeyError, TypeError, ValueError, IndexError) as error:
         problem = f"it lacks {error}" if isinstance(error, KeyError) else error

@@ -84,7 +84,10 @@ def people(results: Results) -> Listing:
         Column("Visit", table.visit_names()),
         Column("Observed", table.observed, None if levels else number),
         Column("Predicted", table.predicted, None if levels else number),
+        Column("95% interval from", table.low, number),
+        Column("to", table.high, number),
         *(Column(f"P({level})", values, decimal) for level, values in chances.items()),
+        Column("Withheld for its", table.withheld),
         *errors,
     )
 

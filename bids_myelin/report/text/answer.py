@@ -57,12 +57,16 @@ def _unscored(results: Results) -> Answer:
     if applied.is_training_sample:
         headline = "These are the people that the model was fitted to, so nobody is scored."
         return Answer("untested", headline, points)
+    if applied.n_withheld == applied.n_people:
+        headline = "These scans lie far outside the model's training data, so none is predicted."
+        return Answer("untested", headline, points)
     needed = series([applied.target, *results.modelled("covariates", "confounds")])
     unknown = (
         f"Unknown: nobody here who is new to the model has a value of {needed} to score against. "
         "These are research predictions, and no diagnosis."
     )
-    headline = f"A saved model predicted {results.target} for {people(applied.n_people)}."
+    n_predicted = applied.n_people - applied.n_withheld
+    headline = f"A saved model predicted {results.target} for {people(n_predicted)}."
     return Answer("untested", headline, {"How well": unknown} | points)
 
 
@@ -213,6 +217,9 @@ def _on_whom(results: Results) -> str:
         summary.n_in_training
         and f"The model was fitted to {summary.n_in_training:,} of them or to their relatives, "
         "and those are not scored.",
+        summary.n_withheld
+        and f"No prediction is given for {summary.n_withheld:,} whose scans lie far outside the "
+        "training data.",
     )
     left_out = n_start > n and f"Left out: {n_start - n:,} of {n_start:,}."
     return sentences(f"{', '.join(cohort)}.", unscored, left_out)

@@ -8,6 +8,7 @@ from bids_myelin.report import words
 from bids_myelin.report.results import Results
 from bids_myelin.report.text.data_methods import describe_data, describe_parcel_qa, describe_quality
 from bids_myelin.report.text.effects_methods import describe_effects, restrictions, standard_errors
+from bids_myelin.report.text.new_people import describe_calibration
 from bids_myelin.report.text.references import WORKS, Citations
 from bids_myelin.report.words import sentences
 from bids_myelin.results import tables
@@ -289,6 +290,10 @@ def _applied(results: Results) -> str:
         start += (
             f" Those it had been fitted to, and their relatives, were not scored ({n_familiar:,})."
         )
+    if summary.is_calibrated:
+        start += f" {describe_calibration(results)}"
+    if summary.n_withheld:
+        start += f" Predictions were withheld from {words.people(summary.n_withheld)}."
     centred = results.settings.unseen_site == "center" and (
         "Sites absent from training were centred on their own mean."
     )

@@ -62,7 +62,7 @@ def test_a_model_that_cannot_apply_is_refused(study, make_study, model):
 
     assert "would replace" in refusal(study, "--overwrite", code=64)
     new = make_study(seed=5, folder="new")
-    assert "A model fixes its covariates" in refusal(new, "--covariates", "age", code=64)
+    assert "Leave out --covariates." in refusal(new, "--covariates", "age", code=64)
     assert "fits nothing" in refusal(new, "--cv", "loo", code=64)
     assert "predicts from single visits" in refusal(new, "--visits", "change", code=64)
     new.parcels = new.parcels.drop(columns="r-0")
@@ -185,3 +185,12 @@ def test_a_later_visit_or_a_relative_of_a_training_person_is_not_scored(study, m
     assert applied.table("predictions")["in_training"].tolist() == [True] * 25 + [False] * 15
     applied = apply(study, model, "--select", "wave=late", "--permutations", 0, name="others")
     assert (applied.summary["n_in_training"], applied.summary["n_scored"]) == (1, 15)
+
+
+@pytest.mark.parametrize(
+    "option",
+    [("--clinical", "age"), ("--positive", "patient"), ("--model", "ridge"), ("--no-prediction",)],
+)
+def test_an_option_that_a_stored_model_would_ignore_is_refused(study, option):
+    said = study.refusal("--apply-model", "model.json", *option, code=64, quick=False)
+    assert f"Leave out {option[0]}." in said
