@@ -1,13 +1,19 @@
-"""Options from a TOML file, so that an analysis can be written down before it is run."""
+"""Options that are not typed: those of a TOML file, and those that an earlier analysis had."""
 
 import argparse
 import difflib
+import logging
+import shlex
 import tomllib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from bids_myelin.cli import rerun
 from bids_myelin.cli.arguments import absolute_path
+from bids_myelin.dataset.derivatives.names import group_options_path
 from bids_myelin.errors import MissingInputError, UsageError
+
+log = logging.getLogger(__name__)
 
 _NOT_SETTINGS = ("help", "version", "config", "bids-exec-spec")
 
@@ -23,10 +29,25 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 
 def parse_with_config(parser: argparse.ArgumentParser, argv: Sequence[str]) -> argparse.Namespace:
-    """Parse the command line, taking each option that it lacks from ``--config``."""
+    """Parse the command line, taking what it lacks from ``--config``, and then from ``--rerun``."""
     args = parser.parse_args(argv)
-    if args.config is None:
-        return args
+    # Repeating an option ends the last list before it, which would otherwise take the positionals.
+    if args.config:
+        words = _untyped_words(parser, argv, args.config, _read(args.config))
+        args = parser.parse_args(argv := [*words, f"--config={args.config}", *argv])
+    if name := args.rerun:
+        path = group_options_path(args.output_dir, name)
+        words = _untyped_words(parser, argv, path, rerun.kept_options(args))
+        log.info("The options kept from %s are: %s", name, shlex.join(words) or "none")
+        args = parser.parse_args([*words, f"--name={name}", *argv])
+        args.overwrite |= args.name == name
+    return args
+
+
+def _untyped_words(
+    parser: argparse.ArgumentParser, argv: Sequence[str], path: Path, options: Mapping[str, object]
+) -> list[str]:
+    """Spell and check those of a file's options that the command line lacks."""
     actions = {
         flag.removeprefix("--"): action
         for action in parser._actions
@@ -35,21 +56,19 @@ def parse_with_config(parser: argparse.ArgumentParser, argv: Sequence[str]) -> a
     }
     typed = {word.partition("=")[0].replace("_", "-") for word in argv}
     words: list[str] = []
-    for key, value in _read(args.config).items():
+    for key, value in options.items():
         name = key.replace("_", "-").lower()
         if name not in actions:
             nearest = difflib.get_close_matches(name, actions, n=1)
             fix = f"Did you mean {nearest[0]!r}?" if nearest else "Keys are the names in --help."
-            raise UsageError(f"{args.config}: {key!r} is not an option. {fix}")
+            raise UsageError(f"{path}: {key!r} is not an option. {fix}")
         if typed.isdisjoint(actions[name].option_strings):
-            words += _words(args.config, name, value, actions[name])
-    positional = [str(args.bids_dir), str(args.output_dir), args.analysis_level]
+            words += _words(path, name, value, actions[name])
     try:
-        parser.parse_args([*positional, *words])
+        parser.parse_args(["in", "out", "group", *words])
     except UsageError as error:
-        raise UsageError(f"{args.config}: {error}") from None
-    # Repeating --config ends the file's last list, which would otherwise take the positionals.
-    return parser.parse_args([*words, f"--config={args.config}", *argv])
+        raise UsageError(f"{path}: {error}") from None
+    return words
 
 
 def _read(path: Path) -> dict[str, object]:
@@ -78,8 +97,8 @@ def _words(path: Path, name: str, value: object, action: argparse.Action) -> lis
     elif name == "derivatives":
         pairs = (item.partition("=") for item in items)
         items = [f"{kind}={path.parent / Path(folder).expanduser()}" for kind, _, folder in pairs]
-    if len(items) == 1:
-        return [f"{flag}={items[0]}"]
+    if len(items) == 1 or isinstance(action, argparse._ExtendAction):
+        return [f"{flag}={item}" for item in items]  # so that one may start with a hyphen
     return [flag, *items] if items else []
 
 

@@ -1,14 +1,16 @@
 """The program: parse, run one level, and turn failures into messages and exit codes."""
 
+import argparse
 import logging
 import os
 import sys
 from collections.abc import Sequence
 
-from bids_myelin.cli import common, config, group, participant, reports
+from bids_myelin.cli import common, config, group, participant, reports, rerun
 from bids_myelin.cli.log_lines import FlagFormatter
 from bids_myelin.cli.parser import build_parser
 from bids_myelin.errors import EXIT_INTERRUPTED, EXIT_IO_ERROR, AppError
+from bids_myelin.settings import RunSettings
 
 log = logging.getLogger("bids_myelin")
 
@@ -26,8 +28,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         args = config.parse_with_config(parser, sys.argv[1:] if argv is None else argv)
         log.setLevel(logging.DEBUG if args.verbose else logging.INFO)
         log.debug("Options: %s", vars(args))
-        level = participant if args.analysis_level == "participant" else group
-        reports.run(level.run, args, common.run_settings(args))
+        level = participant.run if args.analysis_level == "participant" else _run_group
+        reports.run(level, args, common.run_settings(args))
     except AppError as error:
         log.error("%s", error)
         return error.exit_code
@@ -40,3 +42,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     finally:
         log.removeHandler(handler)
     return 0
+
+
+def _run_group(args: argparse.Namespace, run: RunSettings) -> None:
+    options = rerun.options_to_keep(build_parser(), args)
+    group.run(args, run)
+    if not args.shard:
+        rerun.keep(args, options)

@@ -1,6 +1,6 @@
 """The whole command line, put together from each part's options."""
 
-from bids_myelin.cli import common, config, descriptor, group, participant, quality, reports
+from bids_myelin.cli import common, config, descriptor, group, participant, quality, reports, rerun
 from bids_myelin.cli.arguments import Parser
 
 
@@ -16,6 +16,6 @@ def build_parser() -> Parser:
         epilog="Options take hyphens or underscores.",
         allow_abbrev=False,
     )
-    for part in (common, config, descriptor, participant, quality, group, reports):
+    for part in (common, config, rerun, descriptor, participant, quality, group, reports):
         part.add_options(parser)
     return parser

@@ -99,6 +99,7 @@ def _redraw_visits(args: argparse.Namespace, run: RunSettings) -> None:
 def _draw_visits(args: argparse.Namespace, run: RunSettings, visits: set[Visit]) -> int:
     from bids_myelin.dataset.derivatives.collect import find_maps
     from bids_myelin.report.pages.participant import write_visit_reports
+    from bids_myelin.report.pages.visit_review import note_reviews
 
     found = find_maps(run.output_dir, run.participant_labels, run.session_labels)
     if not (tables := {visit: pairs for visit, pairs in found.items() if visit in visits}):
@@ -106,10 +107,11 @@ def _draw_visits(args: argparse.Namespace, run: RunSettings, visits: set[Visit])
     failed = write_visit_reports(
         run.output_dir, tables, reference_map=args.reference_map, n_procs=run.n_procs
     )
+    pages = [names.visit_report_path(run.output_dir, v) for v in tables if v not in failed]
+    note_reviews(run.output_dir, pages)
     if failed:
         raise DataError(f"There is no new report for {name_visits(failed)}, for the reasons above.")
-    first = names.visit_report_path(run.output_dir, next(iter(tables)))
-    log.info("Reports: %s%s.", first, f" and {len(tables) - 1} more" if len(tables) > 1 else "")
+    log.info("Reports: %s%s.", pages[0], f" and {len(pages) - 1} more" if len(pages) > 1 else "")
     return len(tables)
 
 
@@ -118,6 +120,7 @@ def _draw_group(args: argparse.Namespace, run: RunSettings) -> None:
     from bids_myelin.group.settings import GroupSettings
     from bids_myelin.report.files import QA_PAGE, REPORT
     from bids_myelin.report.pages.group import write_group_reports
+    from bids_myelin.report.pages.visit_review import note_reviews
 
     folder = run.output_dir / "group" / GroupSettings(name=args.name).name
     if not folder.is_dir():
@@ -126,6 +129,7 @@ def _draw_group(args: argparse.Namespace, run: RunSettings) -> None:
         )
     with ResultFolder(folder).held():
         write_group_reports(folder)
+    note_reviews(run.output_dir, list(run.output_dir.glob("sub-*.html")))
     log.info("Reports: %s, and %s for reviewing quality.", folder / REPORT, QA_PAGE)
 
 

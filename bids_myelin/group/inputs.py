@@ -24,6 +24,7 @@ from bids_myelin.group.roster import Roster
 from bids_myelin.group.screening.eligibility import leave_out_excluded, start_roster
 from bids_myelin.group.screening.measures import measures_as_table
 from bids_myelin.group.screening.qa import QaResult, run_qa
+from bids_myelin.group.screening.returns import check_returns
 from bids_myelin.group.settings import DEFAULT_TARGET, VERTICES, CohortSettings, GroupSettings
 from bids_myelin.group.structure.evidence import SITE, columns_naming
 from bids_myelin.group.structure.families import find_families
@@ -141,6 +142,7 @@ def read_inputs(run: RunSettings, settings: GroupSettings, quality: QualitySetti
             target_is_change=model.target_is_change if model else None,
             keeps_incomplete=bool(settings.predict.protocol),
         )
+        check_returns(run.output_dir, settings.name, quality.exclude, roster.kept)
 
         # 4. Its sites and families.
         scanners = dict(zip(features.visits, qa.scanners, strict=True))

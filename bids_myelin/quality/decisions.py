@@ -8,11 +8,13 @@ from pathlib import Path
 from bids_myelin.dataset.visit import Visit
 from bids_myelin.errors import DataError
 from bids_myelin.messages import listing
-from bids_myelin.tables.identifiers import OCCASION_COLUMNS
+from bids_myelin.tables.identifiers import OCCASION_COLUMNS, PARTICIPANT_COLUMNS, SESSION_COLUMNS
 from bids_myelin.tables.spelling import label_key, level_key, name_key
 from bids_myelin.tables.table import Table, read_people
 
 _REASON_COLUMNS = ("reason", "reasons", "exclusion_reason", "why", "comment", "notes", "note")
+# What BIDS, R, Python and spreadsheets write for an empty cell. Any other word is a reason.
+_NO_REASONS = ("n/a", "na", "nan", "null", "<na>", "#n/a")
 _DECISION_COLUMNS = ("decision", "exclude", "excluded")
 _EXCLUDE, _KEEP, _UNDECIDED = "exclude", "keep", ""
 _WORDS = {
@@ -27,6 +29,17 @@ _ANSWERS = {
 }
 # Were these passed over, people whom they mark as sound would be excluded.
 _UNREAD_COLUMNS = ("include", "included", "keep", "pass", "usable", "status", "qc", "qa", "verdict")
+# qa.html reads and writes such tables too.
+VOCABULARY = {
+    "idColumns": PARTICIPANT_COLUMNS,
+    "sessionColumns": SESSION_COLUMNS,
+    "reasonColumns": _REASON_COLUMNS,
+    "decisionColumns": _DECISION_COLUMNS,
+    "unreadColumns": (*_UNREAD_COLUMNS, *OCCASION_COLUMNS),
+    "words": _WORDS,
+    "answers": _ANSWERS,
+    "noReasons": _NO_REASONS,
+}
 
 
 @dataclass(frozen=True)
@@ -57,7 +70,7 @@ def read_decisions(
     -------
     Decisions
     """
-    table = read_people(path, [visit.subject for visit in visits]).say_notes()
+    table = read_people(path, [v.subject for v in visits], prose=_REASON_COLUMNS).say_notes()
     by_person = defaultdict(list)
     for visit in visits:
         by_person[label_key(visit.subject)].append(visit)
@@ -104,7 +117,8 @@ def _reasons(table: Table) -> list[str]:
             f"{table.path} has no column named reason. Add it, and say why each person is "
             "excluded: the report lists the reasons."
         )
-    return [" ".join(text.split()) for text in table.text(column)]
+    reasons = (" ".join(text.split()) for text in table.text(column))
+    return ["" if reason.lower() in _NO_REASONS else reason for reason in reasons]
 
 
 def _decisions(table: Table) -> list[str]:

@@ -3,7 +3,7 @@
 import csv
 import json
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -14,7 +14,7 @@ import numpy as np
 from msgspec import DecodeError, Struct, convert
 
 from bids_myelin.atomic import atomic_file, write_json
-from bids_myelin.errors import DataError, MissingInputError, refuse_newer
+from bids_myelin.errors import AppError, DataError, MissingInputError, refuse_newer
 from bids_myelin.privacy import publishable, setting_places
 from bids_myelin.results import migrations
 from bids_myelin.results.columns import Numbers, Outcomes, Table
@@ -140,6 +140,15 @@ class Stored:
             return cls(folder, top, version, findings, run, settings)
         records = _records(publishable(content, setting_places(run.settings, top.parents[1])))
         return cls(folder, top, version, *records, migrations.migrate(*records))
+
+    @classmethod
+    def tables_of_all(cls, output_dir: Path, kind: type[T]) -> dict[str, T]:
+        """Give one table of each analysis in an output folder, by name, wherever it can be read."""
+        found = {}
+        for path in sorted(output_dir.glob(f"group/[!.]*/{SUMMARY}")):
+            with suppress(AppError, OSError):
+                found[path.parent.name] = cls.read(path.parent).needed(kind)
+        return found
 
     @cached_property
     def parts(self) -> list[Self]:

@@ -61,8 +61,13 @@ class BrokenTableError(DataError):
         self.columns = columns
 
 
-def read_grid(path: Path, header_has: Sequence[str], *, may_lack_them: bool = False) -> Grid:
-    """Read the table of a file, or the first of a workbook. `find_header` has the arguments."""
+def read_grid(
+    path: Path, header_has: Sequence[str], *, may_lack_them: bool = False, prose: Sequence[str] = ()
+) -> Grid:
+    """Read the table of a file, or the first of a workbook. `find_header` has the arguments.
+
+    Columns named in `prose` stay as they are written, even where that is ``missing`` or ``?``.
+    """
     sheets = {name: text for name, text in read_sheets(path).items() if text.strip()}
     if not sheets:
         raise DataError(f"{path} is empty. It needs a header and a row for each entry.")
@@ -87,7 +92,7 @@ def read_grid(path: Path, header_has: Sequence[str], *, may_lack_them: bool = Fa
             and _has_row_names(header, first[0][1], header_has, is_quoted)
         ):
             header.insert(0, "")
-        cells, lines = _fill_grid(path, header, itertools.chain(first, records), notes)
+        cells, lines = _fill_grid(path, header, itertools.chain(first, records), notes, prose)
     except csv.Error as error:
         message = f"{path} is not a table ({error}). Look for an unclosed quote."
         raise BrokenTableError(message, header) from None
@@ -153,11 +158,16 @@ def _records(
 
 
 def _fill_grid(
-    path: Path, header: list[str], records: Iterable[tuple[int, list[str]]], notes: list[str]
+    path: Path,
+    header: list[str],
+    records: Iterable[tuple[int, list[str]]],
+    notes: list[str],
+    prose: Sequence[str],
 ) -> tuple[NDArray, NDArray[np.int64]]:
     while not header[-1]:
         header.pop()
     width = len(header)
+    as_written = [index for index, name in enumerate(header) if prose and name_key(name) in prose]
     lines: list[int] = []
     blocks, block = [], []
     follows_summary = False
@@ -177,11 +187,14 @@ def _fill_grid(
             )
         lines.append(number)
         block += ["" if cell in _MISSING_SPELLINGS else cell for cell in row[:width]]
+        for index in as_written:
+            block[index - width] = row[index]
         if len(block) >= _CELLS_PER_BLOCK:
             blocks.append(np.array(block, dtype=TEXT))
             block = []
     cells = np.concatenate([*blocks, np.array(block, dtype=TEXT)]).reshape(-1, width)
     if (is_dash := cells == "-").any():
+        is_dash[:, as_written] = False
         # Beside "+", a dash is a negative result, and no missing value.
         cells[is_dash & ~(cells == "+").any(axis=0)] = ""
     return cells, np.array(lines, dtype=np.int64)

@@ -283,7 +283,9 @@ def read_sessions(path: Path) -> Table:
     return _named_columns(read_grid(path, SESSION_COLUMNS))
 
 
-def read_people(path: Path, known: Collection[str] = (), id_column: str | None = None) -> Table:
+def read_people(
+    path: Path, known: Collection[str] = (), id_column: str | None = None, prose: Sequence[str] = ()
+) -> Table:
     """Read a table with a row for each person or visit, whatever its column of IDs is called.
 
     Parameters
@@ -294,6 +296,8 @@ def read_people(path: Path, known: Collection[str] = (), id_column: str | None =
         The labels of the study's people, by which the column of IDs is told.
     id_column
         The user's choice of that column, by name or by its place from 1, if the table has it.
+    prose
+        Columns of free text, in which no word stands for a missing value.
 
     Returns
     -------
@@ -302,7 +306,7 @@ def read_people(path: Path, known: Collection[str] = (), id_column: str | None =
     """
     names = (*PARTICIPANT_COLUMNS, *filter(None, [id_column]))
     grid, id_column = identifiers.identify(
-        read_grid(path, names, may_lack_them=True), known, id_column
+        read_grid(path, names, may_lack_them=True, prose=prose), known, id_column
     )
     table = replace(_named_columns(grid), id_column=id_column)
     return replace(table, session_column=_session_column(table))

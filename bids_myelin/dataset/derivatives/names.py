@@ -69,6 +69,11 @@ def log_dir(output_dir: Path, visit: Visit) -> Path:
     return output_dir / "logs" / visit.name
 
 
+def group_options_path(output_dir: Path, name: str) -> Path:
+    """The options that a group analysis was given."""
+    return output_dir / "logs" / "group" / f"{name}.json"
+
+
 def source_dir(output_dir: Path, engine: str) -> Path:
     """An engine's own files, with a folder per visit."""
     return output_dir / "sourcedata" / engine
