@@ -47,11 +47,18 @@ def test_reasons_are_joined_and_stay_text(tmp_path):
     assert again.exclusions.equals(result.exclusions)
 
 
+@pytest.mark.parametrize("reason", ["missing", "?", "-", "."])
+def test_a_word_for_a_missing_value_is_still_a_reason(tmp_path, reason):
+    result = decide(tmp_path, f"id,session_id,Reason\n1,1,{reason}\n")
+    assert result.exclusions["reason"].tolist() == [reason]
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
         ("participant_id\nsub-01\n", "no column named reason"),
         ("id,reason\n1,motion\n2,\n", "line 3: sub-2 has no reason"),
+        ("id,reason\n1,NA\n", "line 2: sub-1 has no reason"),
         ("id,reason\n41,motion\n", "line 2: the study has no sub-41"),
         ("id,session_id,reason\n1,3,motion\n", "no ses-3 of sub-1, who has ses-1, ses-2"),
         ("id,visit,reason\n1,1,motion\n", "Rename it session_id"),

@@ -39,7 +39,9 @@ def check_returns(
     earlier = Stored.tables_of_all(output_dir, LeftOut)
     for other in sorted(earlier, key=lambda other: other != name):
         table = earlier[other].take(earlier[other].step == "user")
-        keys = zip(map(label_key, table.participant_id), map(label_key, table.session_id), strict=True)
+        keys = zip(
+            map(label_key, table.participant_id), map(label_key, table.session_id), strict=True
+        )
         if not (back := listing(undecided.pop(key).name for key in keys if key in undecided)):
             continue
         if other == name and not exclude:

@@ -5,11 +5,13 @@ people then take a megabyte, where a picture of each would take fifty.
 """
 
 from typing import Any
+from zlib import crc32
 
 import numpy as np
 
 from bids_myelin.dataset.derivatives.names import visit_report_path
 from bids_myelin.dataset.visit import Visit
+from bids_myelin.quality.decisions import VOCABULARY
 from bids_myelin.report.pages.page import link
 from bids_myelin.report.plots import cortex
 from bids_myelin.report.plots.colours import DEVIATION, Scale
@@ -33,6 +35,7 @@ def gallery(results: Results) -> dict[str, Any]:
     visits, reference = results.needed(tables.QaVisits), results.needed(tables.QaReference)
     maps = results.judged_maps(visits)
     values, names = maps.values, maps.name.tolist()
+    rows = _rows(results, visits, values)
     is_ratio = results.run.qa.map_qa.level == "ratio"
     (np.divide if is_ratio else np.subtract)(values, visits.level[:, None], out=values)
     z = (values - reference.mean.astype(values.dtype)) / reference.spread.astype(values.dtype)
@@ -45,7 +48,8 @@ def gallery(results: Results) -> dict[str, Any]:
         layers = [(*layers[0][:2], z)]
         lookup = _lookup(np.arange(len(names))[None], np.full((1, len(names)), 255))
     return {
-        "visits": _rows(results, visits),
+        "visits": rows,
+        "vocabulary": VOCABULARY,
         "names": names,
         "onCortex": bool(atlas),
         "layers": [
@@ -61,13 +65,14 @@ def gallery(results: Results) -> dict[str, Any]:
     }
 
 
-def _rows(results: Results, table: tables.QaVisits) -> list[dict[str, Any]]:
+def _rows(results: Results, table: tables.QaVisits, maps: np.ndarray) -> list[dict[str, Any]]:
     ids = zip(table.participant_id, table.session_id, strict=True)
     pages = (visit_report_path(results.output_dir, Visit(*map(bare_label, pair))) for pair in ids)
     flags = zip(table.scan_flags, table.map_flags, strict=True)
     columns = table.only(*_COPIED) | {
         "flags": ["; ".join(filter(None, pair)) for pair in flags],
         "name": table.visit_names(),
+        "checksum": [crc32(values.tobytes()) for values in maps],
         "link": [
             link(page, results.top) if results.run.features.map_kind else "" for page in pages
         ],

@@ -1,5 +1,6 @@
 """The page on which a reviewer judges everyone's quality, blind to diagnosis."""
 
+from bids_myelin.dataset.derivatives.names import group_options_path
 from bids_myelin.report import words
 from bids_myelin.report.files import QA_PAGE
 from bids_myelin.report.pages.gallery import gallery
@@ -38,6 +39,8 @@ def write_qa_page(results: Results) -> None:
         "qa.html",
         title="Cohort quality",
         name=results.run.name,
+        folder=results.top.name,
+        can_rerun=group_options_path(results.output_dir, results.top.name).exists(),
         qa=qa,
         unit=results.unit,
         judged=_JUDGED_MAPS[qa.map_qa.map],

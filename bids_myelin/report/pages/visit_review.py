@@ -1,6 +1,6 @@
 """The note under the title of a visit's page, on what each group analysis did with the visit.
 
-Those pages are drawn before any analysis, and slowly, so the note is written into the finished file.
+Those pages are slow to draw and come before any analysis, so the note goes into the finished file.
 """
 
 import re

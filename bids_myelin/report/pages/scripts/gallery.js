@@ -1,6 +1,9 @@
 // The gallery of qa.html.
 
-import { byId, bytes, element, save } from "page/dom.js";
+import { byId, bytes, element } from "page/dom.js";
+import { finds } from "page/labels.js";
+import { Verdict } from "page/review.js";
+import { decisionCell, startReview } from "page/review_controls.js";
 import { compare, onSort } from "page/tables.js";
 
 const PAGE_SIZE = 50;
@@ -15,12 +18,11 @@ const layers = data.layers.map((layer) => ({
   palette: bytes(layer.palette),
   codes: atob(layer.codes),
 }));
-const visits = data.visits.map((visit, row) => ({ ...visit, row, original: visit }));
+const visits = data.visits.map((visit, row) => ({ ...visit, row, verdict: new Verdict(visit) }));
 const table = byId("visits");
-const numberFields = [...table.querySelectorAll("th.number")].map((th) => th.dataset.field);
+const scoreHeadings = [...table.querySelectorAll("th.number")];
 
 let first = 0;
-let hasUnsaved = false;
 
 function codeOf(layer, visit, column) {
   return column < nColumns ? layer.codes.charCodeAt(visit.row * nColumns + column) : NO_VALUE;
@@ -65,42 +67,8 @@ const whenNear = new globalThis.IntersectionObserver(
   { rootMargin: "1500px" },
 );
 
-/** Give what the downloaded table must say of a visit: "exclude", "keep" or nothing. */
-function decision(visit) {
-  const { source, excluded, reason } = visit.original;
-  if (visit.excluded) return source === "scan_qa" && visit.reason === reason ? "" : "exclude";
-  return visit.scan_verdict === "fail" || (source === "user" && !excluded) ? "keep" : "";
-}
-
-function decisionCell(visit, body) {
-  const tick = element("input", { type: "checkbox", checked: visit.excluded });
-  const reason = element("input", { type: "text", ariaLabel: `Reason for ${visit.name}` });
-  const refresh = () => {
-    body.className = visit.excluded ? "excluded" : "";
-    reason.value = visit.reason;
-    reason.hidden = !visit.excluded && !decision(visit);
-    reason.placeholder = visit.excluded ? "Why exclude?" : "Why keep?";
-  };
-  tick.onchange = () => {
-    const { original } = visit;
-    visit.excluded = tick.checked;
-    const suggested = visit.excluded ? visit.flags : "";
-    visit.reason = visit.excluded === original.excluded ? original.reason : suggested;
-    refresh();
-    reason.focus();
-    noteChange();
-  };
-  reason.oninput = () => {
-    visit.reason = reason.value;
-    reason.ariaInvalid = null;
-    noteChange();
-  };
-  refresh();
-  return element("td", { rowSpan: 2 }, element("label", {}, tick, " Exclude"), reason);
-}
-
 function findings(visit) {
-  const cell = element("td", { colSpan: layers.length + numberFields.length });
+  const cell = element("td", { colSpan: layers.length + scoreHeadings.length });
   const label = visit.look_first ? element("b", {}, "Look first: ") : "Flagged: ";
   if (visit.flags) cell.append(label, visit.flags, ". ");
   else if (visit.deviant_parcels) cell.append(`Furthest out: ${visit.deviant_parcels}. `);
@@ -118,29 +86,29 @@ function visitBody(visit) {
     canvas.className = data.onCortex ? "" : "stripes";
     canvas.onclick = () => enlarge(visit);
     whenNear.observe(canvas);
-    return element("td", {}, canvas);
+    return element("td", { className: "picture" }, canvas);
   });
-  const scores = numberFields.map((field) =>
-    element("td", { className: "number" }, visit[field]?.toFixed(2) ?? "n/a")
+  const scores = scoreHeadings.map(({ dataset: { field }, textContent: title }) =>
+    element("td", { className: "number", title }, visit[field]?.toFixed(2) ?? "n/a")
   );
   const labels = [
-    element("td", { rowSpan: 2 }, visit.rank),
+    element("td", { rowSpan: 2, className: "rank" }, visit.rank),
     element("td", { rowSpan: 2, className: "name" }, name),
   ];
-  body.append(element("tr", {}, ...labels, ...pictures, ...scores, decisionCell(visit, body)));
-  body.append(findings(visit));
+  const decision = decisionCell(visit, (isTicked) => body.classList.toggle("excluded", isTicked));
+  body.append(element("tr", {}, ...labels, ...pictures, ...scores, decision), findings(visit));
   return body;
 }
 
 function chosen() {
-  const text = byId("search").value.trim().toLowerCase();
+  const text = byId("search").value.trim();
   const test = {
     all: () => true,
     look_first: (visit) => visit.look_first,
     flagged: (visit) => visit.flags,
-    excluded: (visit) => visit.excluded,
+    excluded: (visit) => visit.verdict.excluded,
   }[byId("filter").value];
-  return visits.filter((visit) => test(visit) && visit.name.toLowerCase().includes(text));
+  return visits.filter((visit) => test(visit) && finds(text, visit.name));
 }
 
 function showPage(start) {
@@ -152,63 +120,43 @@ function showPage(start) {
   byId("range").textContent = last ? `${first + 1} to ${last} of ${listed.length}` : "Nobody";
   byId("previous").disabled = first === 0;
   byId("next").disabled = last === listed.length;
+}
+
+function turnTo(start) {
+  showPage(start);
   if (byId("gallery").getBoundingClientRect().top < 0) byId("gallery").scrollIntoView();
 }
 
-function say(text, isProblem = false) {
-  Object.assign(byId("message"), { textContent: text, className: isProblem ? "problem" : "" });
-}
-
-function sayCount() {
-  const n = visits.filter((visit) => visit.excluded).length;
-  say(`${n} ticked${hasUnsaved ? ", not yet downloaded" : ""}`);
-}
-
-function noteChange() {
-  hasUnsaved = true;
-  sayCount();
-}
-
-/** Write a cell that stays one cell, and that no spreadsheet runs as a formula. */
-function cellText(value) {
-  const text = value.trim().replace(/\s+/g, " ").replace(/^'*[=+\-@]/, "'$&") || "n/a";
-  return text.includes('"') ? `"${text.replaceAll('"', '""')}"` : text;
-}
-
-function askForReason(visit) {
+/** Turn to a visit, and give its rows. */
+function reveal(visit) {
   byId("search").value = "";
   byId("filter").value = "all";
   const place = visits.indexOf(visit);
   showPage(place - (place % PAGE_SIZE));
-  const input = table.tBodies[place % PAGE_SIZE].querySelector("input[type=text]");
-  input.ariaInvalid = "true";
-  input.scrollIntoView({ block: "center" });
-  input.focus();
-  say(`Give a reason for ${visit.name}.`, true);
+  const body = table.tBodies[place % PAGE_SIZE];
+  body.scrollIntoView({ block: "center" });
+  return body;
 }
 
-function download() {
-  const decided = visits.filter(decision).sort((a, b) => compare(a.name, b.name, 1));
-  const unexplained = decided.find((visit) => !visit.reason.trim());
-  if (unexplained) return askForReason(unexplained);
-  const rows = [
-    ["participant_id", "session_id", "decision", "reason"],
-    ...decided.map((v) => [v.participant_id, v.session_id, decision(v), v.reason]),
-  ];
-  const lines = rows.map((row) => `${row.map(cellText).join("\t")}\n`);
-  save(new Blob(lines, { type: "text/tab-separated-values" }), "decisions.tsv");
-  hasUnsaved = false;
-  sayCount();
+/** Follow the link by which a visit's own page leads back here. */
+function followAddress() {
+  const name = new URLSearchParams(location.hash.slice(1)).get("visit");
+  const visit = visits.find((each) => each.name === name);
+  if (visit) reveal(visit).classList.add("sought");
 }
 
 onSort(table, ({ dataset: { field } }, direction) => {
   visits.sort((a, b) => compare(a[field], b[field], direction));
-  showPage(0);
+  turnTo(0);
 });
-byId("search").oninput = byId("filter").onchange = () => showPage(0);
-byId("previous").onclick = () => showPage(first - PAGE_SIZE);
-byId("next").onclick = () => showPage(first + PAGE_SIZE);
-byId("download").onclick = download;
-addEventListener("beforeunload", (event) => hasUnsaved && event.preventDefault());
+byId("search").oninput = byId("filter").onchange = () => turnTo(0);
+byId("previous").onclick = () => turnTo(first - PAGE_SIZE);
+byId("next").onclick = () => turnTo(first + PAGE_SIZE);
+// The table's headings stick below the toolbar, which may wrap.
+new globalThis.ResizeObserver(([{ target }]) => {
+  table.style.setProperty("--toolbar", `${target.offsetHeight}px`);
+}).observe(byId("download").closest(".toolbar"));
+addEventListener("hashchange", followAddress);
 showPage(0);
-sayCount();
+startReview(visits, data.vocabulary, { redraw: () => showPage(first), reveal });
+followAddress();
