@@ -11,7 +11,8 @@ from nibabel.affines import from_matvec
 from scipy import ndimage
 from scipy.spatial import KDTree
 
-from bids_myelin.reconstruct.volume.image import Volume, grown, largest_part
+from bids_myelin.reconstruct.volume.image import Volume
+from bids_myelin.reconstruct.volume.masks import grown, largest_part
 from bids_myelin.reconstruct.volume.template import icbm
 from bids_myelin.surface.mesh import cortex_mask
 from bids_myelin.surface.template import both_hemispheres, sulcal_depth

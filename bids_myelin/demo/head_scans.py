@@ -87,7 +87,8 @@ def _tissues(
     around = np.interp(anatomy.from_brain, _COVERINGS_MM, (fluid, bone, bone, scalp, scalp, 0))
     rest = anatomy.white + anatomy.grey * grey + (1 - anatomy.white - anatomy.grey) * around
     image = field.like(rest.astype(np.float32)).on(grid).data
-    vertex, height = field.like(anatomy.vertex).on(grid, order=0).data, field.on(grid, order=0).data
+    vertex = field.like(anatomy.vertex).on(grid, order=0).data.astype(int)
+    height = field.on(grid, order=0).data
     near = cortex_mask()[vertex] & (height > -1.5) & (height < thickness[vertex] + 1.5)
     near &= vertex > 0
     points, vertex = grid.positions(near), vertex[near]

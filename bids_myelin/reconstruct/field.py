@@ -22,6 +22,7 @@ _N_KNOTS, _N_SAMPLES = 300, 8000
 _LEAST_EIGENVALUE = 1e-7  # of the knots' kernel; smaller ones are rounding
 _OUTLIER_MADS = 4.5  # three SDs halve a sample's weight, so that a lesion bends the field little
 _N_ROUNDS = 4
+_N_PARTS = 64  # of the cortex, whose terms would take 400 MB at once
 
 
 def broad_field(
@@ -60,7 +61,8 @@ def broad_field(
     design = np.column_stack([_terms(inner[samples], centres) @ basis, depths])
     logs = np.log(levels[0, samples] / levels[1, samples])
     slopes = _robust_ridge(design, logs - np.median(logs), areas[samples])
-    smooth = _terms(outer[is_measured], centres) @ (basis @ slopes[:-1])
+    mix, parts = basis @ slopes[:-1], np.array_split(outer[is_measured], _N_PARTS)
+    smooth = np.concatenate([_terms(points, centres) @ mix for points in parts])
     field = np.full(len(is_measured), np.nan)
     field[is_measured] = np.exp(smooth - np.average(smooth, weights=areas[is_measured]))
     return field

@@ -169,7 +169,7 @@ def _landmarks(given: GivenSide, side: str) -> tuple[np.ndarray, np.ndarray, np.
 
 def _from_template(head: Head, points: np.ndarray) -> np.ndarray:
     """Bring the template's points into the head, by the affine part of its warp."""
-    brain = head.brain.positions(head.brain.data)[::_VOXEL_STRIDE]
+    brain = head.brain.positions(head.brain.data, _VOXEL_STRIDE)
     known = np.column_stack([head.in_template.vectors_at(brain), np.ones(len(brain))])
     matrix = np.linalg.lstsq(known, brain)[0]
     return points @ matrix[:3] + matrix[3]

@@ -109,6 +109,7 @@ def map_myelin(
     """
     checks = Checks()
     head = prepare_head(t1w, t2w, checks)
+    del t1w, t2w  # the head has the part that holds the brain
     find = partial(adopt, given, place(given, head, checks)) if given else reconstruct
     findings = [Checks(side) for side in HEMISPHERES]
     with ThreadPoolExecutor(n_threads) as pool:

@@ -7,13 +7,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from nibabel.affines import apply_affine, from_matvec
-from scipy import ndimage
+from scipy import ndimage, sparse
 from scipy.spatial.transform import Rotation
 from skimage.measure import euler_number
 
 from bids_myelin.reconstruct.mesh import Mesh, unit
 from bids_myelin.reconstruct.volume.image import Volume, enclosed
 from bids_myelin.reconstruct.volume.linear import fit_transform, motion, same_contrast
+from bids_myelin.reconstruct.volume.masks import distances_to, grown, without_holes
 from bids_myelin.reconstruct.white.boundary import mesh_of
 from bids_myelin.reconstruct.white.registration import Registration
 from bids_myelin.reconstruct.white.topology import make_ball
@@ -72,6 +73,28 @@ def test_shrinking_and_cutting_an_image_moves_nothing(seed):
     points = apply_affine(affine, rng.uniform(7, 12, (5, 3)))
     for image in (ramp.coarse(3), ramp.around(points), ramp.like(ramp.coarse(3).refined(ramp))):
         assert image.at(points) == pytest.approx(points @ slope, abs=1e-3)
+
+
+@given(seeds, st.integers(1, 9))
+def test_smoothing_averages_each_column_with_the_neighbours(seed, n_columns):
+    mesh = mesh_of(Volume(make_ball(sponge(seed)), np.eye(4)))[0]
+    values = np.random.default_rng(seed).normal(size=(mesh.n_vertices, n_columns))
+    links = np.eye(mesh.n_vertices, dtype=bool)
+    links[mesh.triangles, np.roll(mesh.triangles, 1, axis=1)] = True
+    step = sparse.csr_array(links) / links.sum(axis=1, keepdims=True)
+    assert np.allclose(mesh.smooth(values, 3), step @ (step @ (step @ values)), atol=1e-5)
+
+
+@given(seeds, st.integers(1, 4))
+def test_masks_change_and_are_measured_as_by_scipy(seed, n):
+    mask, room = sponge(seed) > -0.5, sponge(seed + 1) > 0
+    assert np.array_equal(grown(mask, -n), ndimage.binary_erosion(mask, iterations=n))
+    assert np.array_equal(grown(~mask, n), ndimage.binary_dilation(~mask, iterations=n))
+    expected = ndimage.binary_dilation(~mask, iterations=n, mask=room)
+    assert np.array_equal(grown(~mask, n, within=room), expected)
+    assert np.array_equal(without_holes(mask), ndimage.binary_fill_holes(mask))
+    few = sponge(seed) > 2
+    assert np.allclose(distances_to(few), ndimage.distance_transform_edt(~few))
 
 
 def test_smoothing_has_the_width_that_is_asked_for():

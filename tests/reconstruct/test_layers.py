@@ -6,13 +6,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
 
+from bids_myelin.jit import kernel
+from bids_myelin.jit.lanes import WIDTH, store
 from bids_myelin.reconstruct.layers.blur import Blur
+from bids_myelin.reconstruct.layers.equations import solve
 from bids_myelin.reconstruct.layers.model import DEPTHS_MM, GREY, INNER, THICKNESS, improve
 from bids_myelin.reconstruct.layers.profiles import Profiles
 
 FINE_MM = np.arange(-12, 14, 0.01)
 T1W, T2W = (1, 0.72, 0.04, 0.3, 0.7), (1, 1.4, -0.07, 3.2, 1.4)
-SPREADS = np.array([1, 1, 1, 1, *(0.05, 0.5, 0.001, 0.01, 0.3), *(0.1, 1, 0.001, 0.05, 1)])
+SPREADS = np.array([1, 1, 1, 1, *(0.05, 0.5, 0.001, 0.01, 0.3), *(0.1, 1, 0.001, 0.05, 1)], "f4")
 
 
 def gaussian(sigma_mm, cutoff=1.0):
@@ -31,7 +34,7 @@ def fitted(values, blur, curvature=0.0):
         np.array([values], np.float32), np.ones((1, 2)), np.eye(3)[None, :2], np.array([curvature])
     )
     evidence = profiles.evidence((blur, blur), np.array([0.002, 0.005]), *np.array([[-4], [7]]))
-    expected = np.array([[0, 2.5, 1, 3, *T1W, *T2W]], float)
+    expected = np.array([[0, 2.5, 1, 3, *T1W, *T2W]], np.float32)
     found = expected.copy()
     # Cautious steps first, since at this noise most samples begin as outliers.
     improve(found, evidence._replace(noise=20 * evidence.noise), expected, SPREADS, 30)
@@ -53,6 +56,40 @@ def test_the_cortex_comes_back_whatever_its_thickness_and_neighbours(inner, thic
     found = fitted(values, gaussian(0.6))
     assert found[GREY] == pytest.approx(scans[:, 1], rel=0.01)
     assert found[[INNER, THICKNESS]] == pytest.approx([inner, thickness], abs=0.06)
+
+
+def test_a_vertexs_fit_does_not_depend_on_those_that_share_its_block(rng):
+    n, usual = 37, np.array([0, 2.5, 1, 3, *T1W, *T2W], np.float32)
+    values = [painted(DEPTHS_MM, usual[:4], scan) for scan in (T1W, T2W)]
+    values = rng.normal(values, 0.03, (n, 2, len(DEPTHS_MM))).astype(np.float32)
+    profiles = Profiles(values, np.ones((n, 2)), np.ones((n, 2, 3)), rng.normal(0, 0.2, n))
+    span = rng.uniform(-3, -1, n), rng.uniform(3, 6, n)
+    evidence = profiles.evidence((gaussian(0.6),) * 2, np.array([0.03, 0.03]), *span)
+
+    def fit(rows):
+        found = np.tile(usual, (len(rows), 1))
+        some = evidence._replace(profiles=evidence.profiles[rows], settings=evidence.settings[rows])
+        scores = improve(found, some, found.copy(), SPREADS, 3)
+        return np.column_stack([found, *scores])
+
+    assert np.array_equal(fit(np.arange(n)), np.vstack([fit([row]) for row in range(n)]))
+
+
+@kernel
+def solved(matrix, vector, floors):
+    determinants = np.empty((1, WIDTH), np.float32)
+    store(determinants, 0, solve(matrix, vector, floors))
+    return determinants[0]
+
+
+def test_solutions_and_determinants_are_numpys(rng):
+    scales = np.geomspace(0.01, 300, 6)
+    designs, right = rng.normal(size=(WIDTH, 30, 6)) * scales, rng.normal(size=(WIDTH, 6)) * scales
+    normal = designs.mT @ designs
+    matrix, vector = (np.array(a.reshape(WIDTH, -1).T, "f4", order="C") for a in (normal, right))
+    determinants = solved(matrix, vector, np.zeros(6))
+    assert pytest.approx(np.linalg.solve(normal, right[..., None])[..., 0], rel=1e-3) == vector.T
+    assert determinants == pytest.approx(np.linalg.slogdet(normal)[1], abs=0.005)
 
 
 def test_a_crown_is_not_taken_to_be_smaller_than_it_is():

@@ -176,7 +176,7 @@ def test_maps_of_the_first_method_open_but_are_not_pooled_with_these(done, tmp_p
         text = "".join(lines).replace("sub-01", "sub-00")
         (out / "sub-00/anat" / path.name.replace("01", "00")).write_text(text)
     assert collect_parcels(out, participant_labels=["00"]).kind.method == 1
-    with pytest.raises(DataError, match="EngineMethod is 3 against 1"):
+    with pytest.raises(DataError, match="EngineMethod is 4 against 1"):
         collect_parcels(out)
 
 

@@ -23,7 +23,7 @@ class Blur(NamedTuple):
 
     def across(self, normals: np.ndarray) -> np.ndarray:
         """Return the cut-off across boundaries whose normals are given along the scan's axes."""
-        return 1 / np.linalg.norm(normals / self.cutoffs, axis=-1)
+        return 1 / np.sqrt(np.square(normals) @ self.cutoffs**-2.0)
 
     @property
     def width_mm(self) -> float:

@@ -56,10 +56,10 @@ def calibrate(head: Head, hemispheres: Sequence[tuple[Layers, np.ndarray]]) -> P
         priors = _changed(first, steps)
         expected[:, FLUID] = priors.means[FLUID]
         evidence = profiles.evidence(priors.blurs, priors.noise, *span)
-        return improve(start.copy(), evidence, expected, spreads, n_steps=4)[1].mean()
+        return improve(start.copy(), evidence, expected, spreads, n_steps=4)[1].mean(dtype=float)
 
     bounds = []
-    for scan, blur in zip((head.t1w, head.t2w), first.blurs, strict=True):
+    for scan, blur in zip(head.splines, first.blurs, strict=True):
         finest = np.log(_MOST_CYCLES_PER_VOXEL / scan.voxel_mm / blur.cutoffs)
         limits = [*((_LEAST_LOG_CUTOFF, most) for most in finest), _TAPER_RANGE, _FLUID_RANGE_SD]
         bounds.append(np.array(limits) / _UNITS[:, None])

@@ -48,8 +48,8 @@ def pial_depths(
         The distance in mm.
     """
     fitted, gap = layers.found[:, [THICKNESS, GAP]].T.astype(np.float32)
-    rays = white[:, None] + (fitted[:, None] + _ONWARDS_MM)[..., None] * normals[:, None]
-    seen = np.stack([mesh.smooth(scan.at(rays)) for scan in (tissue.t1w, tissue.t2w)])
+    outer, scans = white + fitted[:, None] * normals, (tissue.t1w, tissue.t2w)
+    seen = np.stack([mesh.smooth(a.spline().along(outer, normals, _ONWARDS_MM)) for a in scans])
     grey, fluid = (usual.means[places, None, None].astype(np.float32) for places in (GREY, FLUID))
     wetness = ((seen - grey) / (fluid - grey)).max(axis=0)
     has_ended = (wetness > 0.5) | (seen[1] < _DURA_LEVEL * grey[1])
@@ -76,7 +76,8 @@ def thickness_between(mesh: Mesh, white: np.ndarray, pial: np.ndarray) -> np.nda
     ndarray of shape (n,)
         The thickness in mm.
     """
-    return (_nearest(*mesh.links, white, pial) + _nearest(*mesh.links, pial, white)) / 2
+    links = mesh.links.indptr, mesh.links.indices
+    return (_nearest(*links, white, pial) + _nearest(*links, pial, white)) / 2
 
 
 @kernel

@@ -35,7 +35,7 @@ def first_priors(head: Head) -> Priors:
     """Scale the spreads by each scan's own contrast, and guess the blur from its voxel size."""
     grey, fluid, noise = np.transpose([head.tissue.t1w_levels, head.tissue.t2w_levels])
     to_white = np.maximum(abs(1 - grey), _LEAST_CONTRAST * abs(1 - fluid))
-    means, spreads = np.zeros((2, model.N_PARAMETERS))
+    means, spreads = np.zeros((2, model.N_PARAMETERS), np.float32)
     means[model.LENGTHS], spreads[model.LENGTHS] = _USUAL_MM, _SPREADS_MM
     for places, mean, spread in (
         (model.WHITE, 1, _WHITE_SD * to_white),
@@ -45,7 +45,7 @@ def first_priors(head: Head) -> Priors:
         (model.BEYOND, grey, abs(fluid - grey)),
     ):
         means[places], spreads[places] = mean, spread
-    voxels_mm = (np.maximum(scan.voxel_mm, _FINEST_VOXEL_MM) for scan in (head.t1w, head.t2w))
+    voxels_mm = (np.maximum(scan.voxel_mm, _FINEST_VOXEL_MM) for scan in head.splines)
     blurs = tuple(Blur(_CYCLES_PER_VOXEL / mm, taper=1) for mm in voxels_mm)
     error = np.maximum(_NOISE_SHARE * noise, _LEAST_ERROR * to_white * _SCAN_FACTORS)
     return Priors(means, spreads, error, blurs)

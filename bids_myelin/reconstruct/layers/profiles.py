@@ -27,14 +27,12 @@ class Profiles(NamedTuple):
         self, blurs: tuple[Blur, ...], noise: np.ndarray, first_mm: np.ndarray, last_mm: np.ndarray
     ) -> Evidence:
         """Offer the fit each profile between two depths, fading out over a millimetre."""
-        inside = np.minimum(DEPTHS_MM - first_mm[:, None], last_mm[:, None] - DEPTHS_MM)
+        cutoffs = [blur.across(self.directions[:, i]) for i, blur in enumerate(blurs)]
         return Evidence(
-            np.ascontiguousarray(self.values),
-            np.clip(inside, 0, 1),
-            np.column_stack([blur.across(self.directions[:, i]) for i, blur in enumerate(blurs)]),
-            self.curvatures,
-            np.stack([blur.responses() for blur in blurs]),
-            noise,
+            self.values.reshape(len(self.values), -1),
+            np.stack([first_mm, last_mm, self.curvatures, *cutoffs], axis=1, dtype=np.float32),
+            np.stack([blur.responses() for blur in blurs], dtype=np.float32),
+            noise.astype(np.float32),
         )
 
 
@@ -56,10 +54,12 @@ def sample_profiles(head: Head, mesh: Mesh, white: np.ndarray, normals: np.ndarr
         Both scans at `DEPTHS_MM` along each normal.
     """
     turned = normals @ head.overlay.transform[:3, :3].T
-    rays = (head.t1w, white, normals), (head.t2w, head.overlay(white), turned)
-    values = [scan.at(a[:, None] + DEPTHS_MM[:, None] * b[:, None], order=3) for scan, a, b in rays]
-    directions = [along @ unit(scan.affine[:3, :3].T).T for scan, _, along in rays]
+    t1w, t2w = head.splines
+    rays = (t1w, white, normals), (t2w, head.overlay(white), turned)
+    values = np.stack([scan.along(starts, along, DEPTHS_MM) for scan, starts, along in rays], 1)
+    ways = [along @ unit(scan.affine[:3, :3].T).T for scan, _, along in rays]
     scales = np.column_stack([level.at(white) for level in head.tissue.white_levels])
     scales = np.where(scales > 0, scales, np.median(scales, axis=0))
-    relative = (np.stack(values, axis=1) / scales[..., None]).astype(np.float32)
-    return Profiles(relative, scales, np.stack(directions, 1), mesh.curvature(white, sigma_mm=1))
+    values /= scales[..., None]
+    directions = np.stack(ways, axis=1, dtype=np.float32)
+    return Profiles(values, scales, directions, mesh.curvature(white, sigma_mm=1))

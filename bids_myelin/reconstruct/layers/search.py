@@ -66,7 +66,7 @@ def search_layers(mesh: Mesh, profiles: Profiles, priors: Priors) -> np.ndarray:
         deviances.append(mesh.smooth(deviance, n_steps=2))
         fits.append(found)
     weights = softmax(np.array(deviances) / -2, axis=0)
-    return mesh.smooth(np.einsum("sv,svp->vp", weights, fits), n_steps=3).astype(float)
+    return mesh.smooth(np.einsum("sv,svp->vp", weights, fits), n_steps=3)
 
 
 def _end_of_white(t1w: np.ndarray, grey: float) -> np.ndarray:

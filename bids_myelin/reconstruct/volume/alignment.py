@@ -9,8 +9,10 @@ from scipy.spatial.transform import Rotation
 from skimage.filters import threshold_otsu
 
 from bids_myelin.reconstruct.volume import linear
-from bids_myelin.reconstruct.volume.image import COARSE_MM, COARSEST_MM, Volume, grown, largest_part
+from bids_myelin.reconstruct.volume.image import COARSE_MM, COARSEST_MM, Volume
+from bids_myelin.reconstruct.volume.interpolation import Spline
 from bids_myelin.reconstruct.volume.linear import AFFINE, RIGID, SCALED, Fit, fit_transform, scatter
+from bids_myelin.reconstruct.volume.masks import grown, largest_part
 from bids_myelin.reconstruct.volume.shading import BROAD_MM, shading
 from bids_myelin.reconstruct.volume.template import BRAIN_OUTLINE, icbm
 
@@ -42,11 +44,16 @@ class Overlay(NamedTuple):
     def __call__(self, points: np.ndarray) -> np.ndarray:
         return apply_affine(self.transform, points + self.shifts.vectors_at(points))
 
-    def resample(self, t2w: Volume, grid: Volume) -> Volume:
+    def resample(self, t2w: Spline, grid: Volume) -> Volume:
         """Bring the T2w image onto a grid that `shifts` is a coarse form of."""
-        shifts = np.stack([self.shifts.like(a).refined(grid) for a in self.shifts.data], axis=-1)
-        points = apply_affine(grid.affine, np.moveaxis(np.indices(grid.data.shape), 0, -1)) + shifts
-        return grid.like(t2w.at(apply_affine(self.transform, points), order=3).astype(np.float32))
+        shifts = [self.shifts.like(a).refined(grid) for a in self.shifts.data]
+        t2w = t2w._replace(affine=np.linalg.inv(self.transform) @ t2w.affine)
+        first = grid.positions(np.ones((1, *grid.data.shape[1:]), bool))
+        values = np.empty_like(grid.data, np.float32)
+        for i, plane in enumerate(values):
+            shifted = first + np.column_stack([a[i].ravel() for a in shifts])
+            plane.flat = t2w.along(shifted, grid.affine[:3, 0], np.array([i]))
+        return grid.like(values)
 
 
 def find_brain(t1w: Volume) -> Fit:

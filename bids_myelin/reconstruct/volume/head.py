@@ -9,7 +9,9 @@ from scipy.linalg import polar
 from bids_myelin.errors import DataError
 from bids_myelin.reconstruct.checks import Checks
 from bids_myelin.reconstruct.volume import alignment
-from bids_myelin.reconstruct.volume.image import COARSE_MM, COARSEST_MM, Volume, grid_around, grown
+from bids_myelin.reconstruct.volume.image import COARSE_MM, COARSEST_MM, Volume, grid_around
+from bids_myelin.reconstruct.volume.interpolation import Spline
+from bids_myelin.reconstruct.volume.masks import grown
 from bids_myelin.reconstruct.volume.template import BRAIN_OUTLINE, BRAIN_TISSUE, icbm, icbm_surface
 from bids_myelin.reconstruct.volume.tissue import Tissue, prior, segment
 from bids_myelin.reconstruct.volume.warp import template_positions
@@ -27,10 +29,11 @@ class Head(NamedTuple):
     """A visit's scans, cut to the brain but not resampled, and what was found in them.
 
     Positions are the T1w image's mm throughout. `in_template` holds the template's, as vectors.
+    `splines` are the cubic ones of the T1w and the T2w.
     """
 
     t1w: Volume
-    t2w: Volume
+    splines: tuple[Spline, Spline]
     overlay: alignment.Overlay
     in_template: Volume
     brain: Volume
@@ -65,17 +68,21 @@ def prepare_head(t1w: Volume, t2w: Volume, checks: Checks) -> Head:
     checks.require("T2wInView", t2w.holds(apply_affine(rough, cerebrum)).mean())
     t1w, t2w = t1w.around(corners), t2w.around(apply_affine(rough, corners))
 
-    upright = t1w.on(grid, order=3)
+    t1w_spline = t1w.spline(order=3)
+    upright = grid.like(t1w_spline.on(grid.data.shape, grid.affine))
     positions = template_positions(upright, t2w.moved(np.linalg.inv(rough)), from_template)
     brain = prior("t1", grid, positions) > BRAIN_TISSUE
     overlay = alignment.align_brains(upright, t2w, brain, rough)
     checks.require("T2wFit", overlay.explained)
     shifts = np.linalg.norm(overlay.shifts.vectors_at(cerebrum), axis=1)
     checks.require("DistortionMm", np.percentile(shifts, _DISTORTION_PERCENTILE))
-    inner = grid.positions(grown(brain, n_voxels=-3))[::_VOXEL_STRIDE]
-    for name, scan, points in (("T1w", t1w, inner), ("T2w", t2w, overlay(inner))):
-        checks.require(f"{name}Clipped", np.mean(scan.at(points, order=0) == scan.data.max()))
-    tissue = segment(upright, overlay.resample(t2w, grid), positions, brain)
+    inner = grid.positions(grown(brain, n_voxels=-3), _VOXEL_STRIDE)
+    checks.require("T1wClipped", _share_at_ceiling(t1w, inner))
+    checks.require("T2wClipped", _share_at_ceiling(t2w, overlay(inner)))
+    splines = t1w_spline, t2w.spline(order=3)
+    del t2w
+    tissue = segment(upright, overlay.resample(splines[1], grid), positions, brain)
+    icbm.cache_clear()  # 100 MB that the surfaces do not need
     first, second = tissue.t1w_levels, tissue.t2w_levels
     checks.require("T1wGreyOverWhite", first.grey)
     checks.require("T2wGreyOverWhite", second.grey)
@@ -83,7 +90,11 @@ def prepare_head(t1w: Volume, t2w: Volume, checks: Checks) -> Head:
     checks.require("T1wContrastToNoise", (1 - first.grey) / first.noise)
     checks.require("UnequalShading", tissue.unequal_shading)
     in_template = grid.coarse(COARSE_MM).like(positions)
-    return Head(t1w, t2w, overlay, in_template, grid.like(grown(brain, n_voxels=3)), tissue)
+    return Head(t1w, splines, overlay, in_template, grid.like(grown(brain, n_voxels=3)), tissue)
+
+
+def _share_at_ceiling(scan: Volume, points: np.ndarray) -> float:
+    return float(np.mean(scan.at(points, order=0) == scan.data.max()))
 
 
 def _locate(t1w: Volume, t2w: Volume, checks: Checks) -> np.ndarray:

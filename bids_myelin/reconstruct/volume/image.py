@@ -4,10 +4,11 @@ from itertools import product
 from typing import NamedTuple
 
 import numpy as np
-from nibabel.affines import apply_affine, from_matvec, voxel_sizes
+from nibabel.affines import from_matvec, voxel_sizes
 from scipy import ndimage
 
-from bids_myelin.reconstruct.volume.interpolation import interpolate
+from bids_myelin.jit import kernel
+from bids_myelin.reconstruct.volume.interpolation import Spline
 from bids_myelin.surface.mesh import Surface
 
 COARSE_MM, COARSEST_MM = 2, 4  # voxels for registration and for smooth fields, which need no detail
@@ -41,9 +42,10 @@ class Volume(NamedTuple):
         """Move the image by a matrix (4, 4) from old to new mm, without resampling it."""
         return Volume(self.data, transform @ self.affine)
 
-    def positions(self, mask: np.ndarray) -> np.ndarray:
-        """List the centres of the marked voxels in mm, shape (n, 3)."""
-        return apply_affine(self.affine, np.argwhere(mask))
+    def positions(self, mask: np.ndarray, stride: int = 1) -> np.ndarray:
+        """List the centres of the marked voxels in mm, shape (n, 3), or one in every `stride`."""
+        indices = np.array(np.unravel_index(np.flatnonzero(mask)[::stride], mask.shape), float)
+        return indices.T @ self.affine[:3, :3].T + self.affine[:3, 3]
 
     def indices(self, points: np.ndarray) -> np.ndarray:
         """Turn points (..., 3) into fractional indices (3, ...)."""
@@ -76,7 +78,11 @@ class Volume(NamedTuple):
         ndarray of shape (...)
             The values, which are 0 outside the image.
         """
-        return interpolate(self.data, self.indices(points), order)
+        return self.spline(order).at(points)
+
+    def spline(self, order: int = 1) -> Spline:
+        """Make the image ready to interpolate, which for a cubic spline is worth doing once."""
+        return Spline.through(self.data, self.affine, order)
 
     def vectors_at(self, points: np.ndarray) -> np.ndarray:
         """Interpolate an image of shape (3, ...), whose edges go on for ever.
@@ -91,9 +97,9 @@ class Volume(NamedTuple):
         ndarray of shape (..., 3)
             The vectors, by linear interpolation.
         """
-        indices = self.indices(points)
-        parts = [ndimage.map_coordinates(a, indices, order=1, mode="nearest") for a in self.data]
-        return np.stack(parts, axis=-1)
+        indices = np.ascontiguousarray(np.moveaxis(self.indices(points), 0, -1))
+        np.clip(indices, 0, np.array(self.data.shape[1:]) - 1, out=indices)
+        return np.stack([Volume(a, np.eye(4)).at(indices) for a in self.data], axis=-1)
 
     def on(self, grid: "Volume", *, order: int = 1) -> "Volume":
         """Resample onto another image's grid.
@@ -108,11 +114,9 @@ class Volume(NamedTuple):
         Returns
         -------
         Volume
-            The values on that grid, in this image's type, and 0 outside this image.
+            The values on that grid, in float32, and 0 outside this image.
         """
-        matrix = np.linalg.inv(self.affine) @ grid.affine
-        shape = grid.data.shape
-        return grid.like(ndimage.affine_transform(self.data, matrix, 0, shape, order=order))
+        return grid.like(self.spline(order).on(grid.data.shape, grid.affine))
 
     def blurred(self, sigma_mm: float) -> "Volume":
         """Smooth by a Gaussian with this SD, to float32."""
@@ -126,18 +130,14 @@ class Volume(NamedTuple):
     def coarse(self, size_mm: float) -> "Volume":
         """Average blocks of voxels, to come near this size."""
         factors = np.maximum(np.round(size_mm / self.voxel_mm), 1).astype(int)
-        data = self.data.astype(np.float32, copy=False)
-        for axis, factor in enumerate(factors):
-            planes = np.moveaxis(data, axis, 0)
-            end = len(planes) // factor * factor
-            data = np.moveaxis(sum(planes[i:end:factor] for i in range(factor)) / factor, 0, axis)
         step = from_matvec(np.diag(factors).astype(float), (factors - 1) / 2)
-        return Volume(data.astype(np.float32), self.affine @ step)
+        data = np.ascontiguousarray(self.data, bool if self.data.dtype == bool else np.float32)
+        return Volume(_block_means(data, *factors), self.affine @ step)
 
     def cropped(self, mask: np.ndarray, margin: int) -> "Volume":
         """Keep the box around the marked voxels, and `margin` voxels more where there are any."""
-        box = ndimage.find_objects(mask.astype(np.uint8))[0]
-        return self._within(*np.transpose([(s.start - margin, s.stop + margin) for s in box]))
+        spans = [np.flatnonzero(mask.any(axis=others)) for others in ((1, 2), (0, 2), (0, 1))]
+        return self._within(*np.transpose([(s[0] - margin, s[-1] + 1 + margin) for s in spans]))
 
     def around(self, points: np.ndarray) -> "Volume":
         """Keep the box around these points."""
@@ -164,12 +164,30 @@ class Volume(NamedTuple):
         """
         matrix, data = np.linalg.inv(self.affine) @ grid.affine, self.data
         for axis, length in enumerate(grid.data.shape):
-            last = data.shape[axis] - 1
+            last = self.data.shape[axis] - 1
             place = np.clip(matrix[axis, axis] * np.arange(length) + matrix[axis, 3], 0, last)
             hats = np.maximum(1 - np.abs(place[:, None] - np.arange(last + 1)), 0)
-            data = np.tensordot(data, hats.astype(np.float32), (axis, 1))
-            data = np.moveaxis(data, -1, axis)
-        return np.ascontiguousarray(data)
+            # The first axis is refined and becomes the last, so nothing need be copied.
+            data = data.reshape(last + 1, -1).T @ hats.T.astype(np.float32)
+        return data.reshape(grid.data.shape)
+
+
+@kernel
+def _block_means(data: np.ndarray, n_i: int, n_j: int, n_k: int) -> np.ndarray:
+    shape = data.shape[0] // n_i, data.shape[1] // n_j, data.shape[2] // n_k
+    means, line = np.empty(shape, np.float32), np.empty(data.shape[2], np.float32)
+    for i, j in np.ndindex(shape[:2]):
+        line[:] = 0
+        for row, column in np.ndindex(n_i, n_j):
+            values = data[i * n_i + row, j * n_j + column]
+            for k in range(len(line)):
+                line[k] += np.float32(values[k])
+        for k in range(shape[2]):
+            total = np.float32(0)
+            for step in range(n_k):
+                total += line[np.uint64(k * n_k + step)]
+            means[i, j, k] = total / np.float32(n_i * n_j * n_k)
+    return means
 
 
 def grid_around(points: np.ndarray, rotation: np.ndarray, margin_mm: float) -> Volume:
@@ -178,42 +196,6 @@ def grid_around(points: np.ndarray, rotation: np.ndarray, margin_mm: float) -> V
     low, high = along.min(axis=0) - margin_mm, along.max(axis=0) + margin_mm
     shape = np.ceil(high - low).astype(int)
     return Volume(np.zeros(shape, np.float32), from_matvec(rotation, rotation @ low))
-
-
-def grown(mask: np.ndarray, n_voxels: int) -> np.ndarray:
-    """Dilate a mask by faces, or erode it if `n_voxels` is negative.
-
-    Parameters
-    ----------
-    mask : ndarray of bool, shape (i, j, k)
-        The marked voxels.
-    n_voxels : int
-        The number of layers to add or take away. It must not be 0.
-
-    Returns
-    -------
-    ndarray of bool
-        In the same shape.
-    """
-    change = ndimage.binary_dilation if n_voxels > 0 else ndimage.binary_erosion
-    return change(mask, iterations=abs(n_voxels))
-
-
-def largest_part(mask: np.ndarray) -> np.ndarray:
-    """Keep the largest set of voxels that are joined by faces.
-
-    Parameters
-    ----------
-    mask : ndarray of bool, shape (i, j, k)
-        The marked voxels.
-
-    Returns
-    -------
-    ndarray of bool
-        In the same shape.
-    """
-    labels, _ = ndimage.label(mask)
-    return labels == np.bincount(labels[mask], minlength=2)[1:].argmax() + 1
 
 
 def enclosed(surface: Surface, grid: Volume) -> np.ndarray:

@@ -83,9 +83,9 @@ def motion(parameters: np.ndarray, centre: np.ndarray) -> np.ndarray:
     ndarray of shape (4, 4)
         From old to new mm.
     """
-    shift, turn, scale, shear = np.pad(parameters, (0, AFFINE - len(parameters))).reshape(4, 3)
+    shift, turn, scale, shear = np.append(parameters, np.zeros(AFFINE))[:AFFINE].reshape(4, 3)
     stretch = np.diag(np.exp(scale / _RADIUS_MM))
-    stretch[np.triu_indices(3, 1)] = shear / _RADIUS_MM
+    stretch[[0, 0, 1], [1, 2, 2]] = shear / _RADIUS_MM
     matrix = Rotation.from_rotvec(turn / _RADIUS_MM).as_matrix() @ stretch
     return from_matvec(matrix, centre + shift - matrix @ centre)
 

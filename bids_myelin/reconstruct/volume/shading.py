@@ -1,7 +1,7 @@
 """Estimating the smooth shading that coils lay over an image."""
 
 import numpy as np
-from numpy.polynomial.polynomial import polyvander3d
+from numpy.polynomial.polynomial import polyvander
 
 from bids_myelin.reconstruct.volume.image import COARSEST_MM, Volume
 
@@ -40,7 +40,9 @@ def polynomial_trend(
     points: np.ndarray, known: np.ndarray, values: np.ndarray, degree: int
 ) -> np.ndarray:
     """Fit a polynomial to the values at the known points, and evaluate it at all points."""
-    x, y, z = ((points - points[known].mean(axis=0)) / _RADIUS_MM).T.astype(np.float32)
-    wanted = np.indices((degree + 1,) * 3).sum(axis=0).ravel() <= degree
-    terms = polyvander3d(x, y, z, [degree] * 3)[:, wanted]
-    return terms @ np.linalg.lstsq(terms[known].astype(float), values)[0].astype(np.float32)
+    scaled = ((points - points[known].mean(axis=0)) / _RADIUS_MM).astype(np.float32)
+    x, y, z = (polyvander(axis, degree).T for axis in scaled.T)
+    powers = np.argwhere(np.indices((degree + 1,) * 3).sum(axis=0) <= degree)
+    terms = np.array([x[i] * y[j] * z[k] for i, j, k in powers])
+    design = terms.compress(known, axis=1).astype(float)
+    return np.linalg.lstsq(design @ design.T, design @ values)[0].astype(np.float32) @ terms

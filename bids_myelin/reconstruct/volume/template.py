@@ -6,11 +6,11 @@ from importlib.metadata import distribution
 import nibabel as nib
 import numpy as np
 from nibabel.affines import apply_affine
-from scipy import ndimage
 
 from bids_myelin.reconstruct.mesh import Mesh, dot
-from bids_myelin.reconstruct.volume.image import Volume, enclosed, grown, largest_part
+from bids_myelin.reconstruct.volume.image import Volume, enclosed
 from bids_myelin.reconstruct.volume.linear import AFFINE, fit_transform, same_contrast
+from bids_myelin.reconstruct.volume.masks import distances_to, grown, largest_part
 from bids_myelin.surface.atlas import glasser
 from bids_myelin.surface.mesh import Surface, cortex_mask, of_hemisphere
 from bids_myelin.surface.template import template_surface
@@ -123,14 +123,14 @@ def _under_edge(white: Surface) -> Surface:
     """Move the group's surface to the template's outermost white matter, which may be faint."""
     mesh = Mesh(white.triangles)
     normals = mesh.normals(white.coordinates, n_steps=2)
-    rays = white.coordinates[:, None] + _EDGE_DEPTHS_MM[:, None] * normals[:, None]
-    is_white = mesh.smooth(icbm("t1").at(rays)) > _CAPSULE_LEVEL
+    rays = icbm("t1").spline().along(white.coordinates, normals, _EDGE_DEPTHS_MM)
+    is_white = mesh.smooth(rays) > _CAPSULE_LEVEL
     edges = np.where(is_white, _EDGE_DEPTHS_MM, _EDGE_DEPTHS_MM[0]).max(axis=1)
     depths = mesh.smooth(edges, n_steps=2) - _UNDER_EDGE_MM
     return Surface(white.coordinates + depths[:, None] * normals, white.triangles)
 
 
 def _distances(points: np.ndarray, grid: Volume) -> np.ndarray:
-    empty = np.ones(grid.data.shape, bool)
-    empty.flat[grid.cells(points)] = False
-    return ndimage.distance_transform_edt(empty)
+    marked = np.zeros(grid.data.shape, bool)
+    marked.flat[grid.cells(points)] = True
+    return distances_to(marked)

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bids_myelin.reconstruct.volume.image import COARSE_MM, Volume, grown, largest_part
+from bids_myelin.reconstruct.volume.image import COARSE_MM, Volume
+from bids_myelin.reconstruct.volume.masks import grown, largest_part
 from bids_myelin.reconstruct.volume.shading import local_mean, polynomial_trend, shading
 from bids_myelin.reconstruct.volume.template import BARRED, FILLED, icbm, zones
 from bids_myelin.surface.mesh import HEMISPHERES
@@ -77,22 +78,9 @@ def segment(t1w: Volume, t2w: Volume, positions: np.ndarray, in_brain: np.ndarra
     Tissue
         Images on the scans' grid, and the typical brightnesses.
     """
-    likely_white, likely_grey = (prior(kind, t1w, positions) for kind in ("wm", "gm"))
-    soft, core = t1w.denoised(), likely_white > _SURE
-    zone = np.maximum(*(zones(h).at(np.moveaxis(positions, 0, -1), order=0) for h in HEMISPHERES))
-    cerebrum, is_deep = (refined_on(t1w, mask) > 0.5 for mask in (zone != BARRED, zone == FILLED))
-    # The cerebellum's bright cortex would pass for white matter, so the template decides there.
-    core, hindbrain = core & ~is_deep, (likely_white > _LIKELY) & ~cerebrum
-    for _ in range(_N_ROUNDS):
-        relative = soft.data / _white_level(soft, core | hindbrain)
-        contrast = 1 - np.median(relative[likely_grey > _SURE])
-        white = (relative > 1 - contrast / 2) & (relative < _BRIGHTEST_WHITE) & in_brain
-        core = grown(white, n_voxels=-1) & (likely_white > _POSSIBLE) & cerebrum
-        # Partial volume at the rim would lower the level, and let ever more cortex in.
-        core = largest_part(core | is_deep) & ~is_deep & (relative > 1 - contrast / 4)
-    t1_white, t2_white = (_white_level(image, core | hindbrain) for image in (t1w, t2w))
-    t1, t2 = t1w.data / t1_white, t2w.data / t2_white
-    rim = grown(white, n_voxels=2) & ~grown(white, n_voxels=1) & (likely_grey > _PLAUSIBLE)
+    rim, core, sure_white = _find_white(t1w, positions, in_brain)
+    t1, t1_white = _over_white(t1w, sure_white)
+    t2, t2_white = _over_white(t2w, sure_white)
     inner = grown(in_brain, n_voxels=-4)
     wet = inner & (t2 > np.percentile(t2[inner], _FLUID_PERCENTILE))
     t1_levels, t2_levels = (
@@ -101,13 +89,44 @@ def segment(t1w: Volume, t2w: Volume, positions: np.ndarray, in_brain: np.ndarra
     )
     fluid = _fluid_share(t1, t2, t1_levels, t2_levels)
     dry = t1w.like(t1 + fluid * (t1_levels.grey - t1_levels.fluid))
+    is_tissue = fluid < 0.5
+    cortex = rim & is_tissue & (t2 > _DARKEST_CORTEX * t2_levels.grey)
     # Heavily myelinated cortex is bright, so one threshold would call its depths white.
-    cortex = rim & (fluid < 0.5) & (t2 > _DARKEST_CORTEX * t2_levels.grey)
     grey = np.minimum(local_mean(dry, cortex, sigma_mm=6), _BRIGHTEST_CORTEX)
-    whiteness = dry.like((dry.data - grey) / (1 - grey) * (fluid < 0.5))
-    unequal = _broad_range(t1w.positions(core), t1_white[core] / t2_white[core])
-    levels = dry.like(t1_white), dry.like(t2_white)
+    whiteness = dry.like((dry.data - grey) / (1 - grey) * is_tissue)
+    points = t1w.positions(core, stride=_TREND_STRIDE)
+    unequal = _broad_range(points, t1_white.at(points) / t2_white.at(points))
+    levels = t1_white, t2_white
     return Tissue(dry.like(t1), dry.like(t2), dry, whiteness, t1_levels, t2_levels, levels, unequal)
+
+
+def _find_white(t1w: Volume, positions: np.ndarray, in_brain: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Mark the cortex around the white matter, that matter's core, and the hindbrain's with it."""
+    core, likely, possible = _above(prior("wm", t1w, positions), _SURE, _LIKELY, _POSSIBLE)
+    sure_grey, plausible_grey = _above(prior("gm", t1w, positions), _SURE, _PLAUSIBLE)
+    zone = np.maximum(*(zones(h).at(np.moveaxis(positions, 0, -1), order=0) for h in HEMISPHERES))
+    cerebrum, is_deep = (refined_on(t1w, mask) > 0.5 for mask in (zone != BARRED, zone == FILLED))
+    # The cerebellum's bright cortex would pass for white matter, so the template decides there.
+    soft, core, hindbrain = t1w.denoised(), core & ~is_deep, likely & ~cerebrum
+    for _ in range(_N_ROUNDS):
+        relative = soft.data / _white_level(soft, core | hindbrain)
+        contrast = 1 - np.median(relative[sure_grey])
+        white = (relative > 1 - contrast / 2) & (relative < _BRIGHTEST_WHITE) & in_brain
+        core = grown(white, n_voxels=-1) & possible & cerebrum
+        # Partial volume at the rim would lower the level, and let ever more cortex in.
+        core = largest_part(core | is_deep) & ~is_deep & (relative > 1 - contrast / 4)
+    rim = grown(white, n_voxels=2) & ~grown(white, n_voxels=1) & plausible_grey
+    return rim, core, core | hindbrain
+
+
+def _above(values: np.ndarray, *levels: float) -> list[np.ndarray]:
+    return [values > level for level in levels]
+
+
+def _over_white(image: Volume, white: np.ndarray) -> tuple[np.ndarray, Volume]:
+    """Divide an image by its white matter's level, which is smooth enough to keep coarsely."""
+    level = _white_level(image, white)
+    return image.data / level, image.like(level).coarse(COARSE_MM)
 
 
 def _white_level(image: Volume, white: np.ndarray) -> np.ndarray:
@@ -126,7 +145,6 @@ def _fluid_share(t1: np.ndarray, t2: np.ndarray, first: Levels, second: Levels) 
 
 def _broad_range(points: np.ndarray, values: np.ndarray) -> float:
     """Fit a quadratic trend to the logs, and return its 98th over its 2nd percentile."""
-    points, values = points[::_TREND_STRIDE], values[::_TREND_STRIDE]
     trend = polynomial_trend(points, np.ones(len(points), bool), np.log(values), degree=2)
     low, high = np.percentile(trend, _RANGE_PERCENTILES)
     return float(np.exp(high - low))

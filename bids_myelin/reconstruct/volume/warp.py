@@ -4,9 +4,9 @@ import io
 
 import numpy as np
 from nibabel.affines import apply_affine
-from scipy import ndimage
 
-from bids_myelin.reconstruct.volume.image import COARSE_MM, Volume, grown, largest_part
+from bids_myelin.reconstruct.volume.image import COARSE_MM, Volume
+from bids_myelin.reconstruct.volume.masks import grown, largest_part, without_holes
 from bids_myelin.reconstruct.volume.shading import BROAD_MM, shading
 from bids_myelin.reconstruct.volume.template import BRAIN_OUTLINE, icbm
 
@@ -32,8 +32,8 @@ def template_positions(t1w: Volume, t2w: Volume, from_template: np.ndarray) -> n
     # The template has no scalp, so its cortex would be drawn to one. The brain is nearly an island.
     tissue = (t1 > _T1W_BONE) & (t1 < _T1W_FAT) & (t2 > _T2W_BONE) & grown(mask, n_voxels=1)
     island = largest_part(grown(tissue, n_voxels=-2))
-    brain = ndimage.binary_dilation(island, iterations=4, mask=tissue)
-    brain = ndimage.binary_fill_holes(grown(brain, n_voxels=1) & (t1 < _T1W_FAT))
+    brain = grown(island, n_voxels=4, within=tissue)
+    brain = without_holes(grown(brain, n_voxels=1) & (t1 < _T1W_FAT))
     stripped = np.minimum(t1, _T1W_CEILING) * (brain | grown(mask, n_voxels=-6))
     # Both are on one grid, so greedy may work in voxels, free of any convention for axes.
     greedy = GreedyFloat3D()

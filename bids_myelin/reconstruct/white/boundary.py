@@ -2,11 +2,11 @@
 
 import numpy as np
 from nibabel.affines import apply_affine
-from scipy import ndimage
 from skimage.measure import euler_number, marching_cubes
 
 from bids_myelin.reconstruct.mesh import Mesh, limited
-from bids_myelin.reconstruct.volume.image import COARSE_MM, Volume, grown, largest_part
+from bids_myelin.reconstruct.volume.image import COARSE_MM, Volume
+from bids_myelin.reconstruct.volume.masks import grown, largest_part, without_holes
 from bids_myelin.reconstruct.volume.template import (
     BARRED,
     FILLED,
@@ -69,7 +69,7 @@ def white_matter(tissue: Tissue, positions: np.ndarray, hemisphere: str) -> tupl
     wet = (t2w.data > _FLUID_LEVEL * tissue.t2w_levels.grey) & may_fill
     filled = is_deep | (ventricles(wet, is_deep) & may_fill) | (pools(wet, grid.data) & at_horn)
     evidence[filled | (at_horn & ~sulci((grid.data < 0.5) & ~filled))] = 1
-    solid = ndimage.binary_fill_holes(largest_part(evidence > 0))
+    solid = without_holes(largest_part(evidence > 0))
     evidence = np.where(solid, np.maximum(evidence, _LEAST_EVIDENCE), -np.abs(evidence))
     evidence[grown(solid, n_voxels=-2)] = 1
     return grid.like(make_ball(evidence)), 1 - int(euler_number(solid, connectivity=3))
@@ -144,10 +144,10 @@ def place_white(mesh: Mesh, points: np.ndarray, tissue: Tissue) -> np.ndarray:
     ndarray of shape (n, 3)
         The moved vertices, in mm.
     """
-    start, t1w, usual = points, tissue.dry_t1w, 1 - tissue.t1w_levels.grey
+    start, t1w, usual = points, tissue.dry_t1w.spline(), 1 - tissue.t1w_levels.grey
     for _ in range(_N_MOVES):
         normals = mesh.normals(points, n_steps=2)
-        inner, here, outer = (t1w.at(points + mm * normals) for mm in (-_SIDE_MM, 0, _SIDE_MM))
+        inner, here, outer = t1w.along(points, normals, np.array([-_SIDE_MM, 0, _SIDE_MM])).T
         inner, outer = mesh.smooth(np.column_stack([inner, outer]), n_steps=8).T
         # Bone beyond very thin cortex would draw the vertex outwards.
         outer = np.maximum(outer, 1 - _DEEPEST_FALL * usual)

@@ -4,10 +4,10 @@ Shape tells them apart. White matter is wrapped in cortex, and a sulcus has two 
 """
 
 import numpy as np
-from scipy import ndimage
 from skimage.segmentation import watershed
 
-from bids_myelin.reconstruct.volume.image import Volume, grown, largest_part
+from bids_myelin.reconstruct.volume.image import Volume
+from bids_myelin.reconstruct.volume.masks import grown, largest_part
 
 _FAT_LEVEL = 1.35  # of the white matter's T1w; marrow and fat are brighter
 _BONE_LEVEL = 0.5  # of the white matter; bone, air, vessels and dura are darker
@@ -53,13 +53,13 @@ def foreign(
 
 def ventricles(wet: np.ndarray, is_deep: np.ndarray) -> np.ndarray:
     """Follow fluid from the template's ventricles, and add its wall. Masks are on a 1 mm grid."""
-    return grown(ndimage.binary_dilation(wet & is_deep, iterations=_HORN_MM, mask=wet), n_voxels=1)
+    return grown(grown(wet & is_deep, _HORN_MM, within=wet), n_voxels=1)
 
 
 def pools(wet: np.ndarray, whiteness: np.ndarray) -> np.ndarray:
     """Mark fluid that touches white matter, as no sulcus's does, and add its wall."""
     touching = wet & grown(whiteness > _PLAINLY_WHITE, n_voxels=1)
-    return grown(ndimage.binary_dilation(touching, iterations=_POOL_MM, mask=wet), n_voxels=1)
+    return grown(grown(touching, _POOL_MM, within=wet), n_voxels=1)
 
 
 def sulci(dark: np.ndarray) -> np.ndarray:

@@ -6,9 +6,10 @@ Only shape drives it. Were myelin to, every person would come out more like the 
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage, sparse
+from scipy import sparse
 from scipy.spatial import KDTree
 
+from bids_myelin.jit import kernel
 from bids_myelin.reconstruct.mesh import Mesh, dot, limited, unit
 from bids_myelin.reconstruct.volume.template import icbm_surface
 from bids_myelin.reconstruct.white.sphere import sulcal_depth, unfold
@@ -70,29 +71,30 @@ def register(mesh: Mesh, white: np.ndarray, in_template: np.ndarray, side: str) 
     native = unfold(mesh, white, sphere[nearest])
     shifts = np.column_stack([np.bincount(nearest, a, len(sphere)) for a in native.T])
     counts = np.bincount(nearest, minlength=len(sphere))[:, None]
-    total, weight = (standard.smooth(a, n_steps=100) for a in (shifts - counts * sphere, counts))
-    shifts = total / weight
+    pooled = standard.smooth(np.hstack([shifts - counts * sphere, counts]), n_steps=100)
+    shifts = pooled[:, :3] / pooled[:, 3:]
 
     cortex = of_hemisphere(cortex_mask(), side)
     depth = np.nan_to_num(of_hemisphere(template.sulcal_depth(), side))
     fixed = np.column_stack([depth, standard.curvature(group, sigma_mm=1.5)])
     moving = np.column_stack([sulcal_depth(mesh, white), mesh.curvature(white, sigma_mm=2.5)])
     pixels = KDTree(native).query(_directions(), eps=0.5)[1]
+    anchors, places = standard.smooth(group, n_steps=20), mesh.smooth(in_template, n_steps=80)
     for n_blur, n_fluid, curvature_weight, n_moves in _LEVELS:
         weights = np.array([1, curvature_weight], np.float32)
         target = _standardized(standard.smooth(fixed, n_blur), cortex) * weights
         source = mesh.smooth(moving, round(n_blur * mesh.n_vertices / len(sphere)))
         source = _standardized(source, cortex[nearest]) * weights
-        target = np.hstack([target, standard.smooth(group, n_steps=20) / _ANCHOR_MM])
-        source = np.hstack([source, mesh.smooth(in_template, n_steps=80) / _ANCHOR_MM])
+        target = np.hstack([target, anchors / _ANCHOR_MM])
+        source = np.hstack([source, places / _ANCHOR_MM])
         trust = np.where(cortex[:, None], 1, [0, 0, 1, 1, 1]).astype(np.float32)
-        chart = np.ascontiguousarray(np.moveaxis(source[pixels], -1, 0))
+        chart = source.take(pixels, axis=0)
         for _ in range(n_moves):
             pooled = standard.smooth(_forces(chart, unit(sphere + shifts), target, trust), n_fluid)
             move = limited(pooled[:, :3] / pooled[:, 3:] * _GAIN, _LONGEST_MOVE_RADIANS)
             shifts = standard.smooth(unit(sphere + shifts + move) - sphere, _STIFFNESS_STEPS)
     placed = unit(sphere + shifts)
-    found = _look_up(moving[pixels, 0][None], placed)[:, 0]
+    found = _look_up(moving[:, :1].take(pixels, axis=0), placed)[:, 0]
     return Registration(native, placed, float(np.corrcoef(found[cortex], depth[cortex])[0, 1]))
 
 
@@ -125,6 +127,23 @@ def _directions() -> np.ndarray:
 
 def _look_up(chart: np.ndarray, points: np.ndarray) -> np.ndarray:
     x, y, z = points.T
-    place = np.array([np.arccos(np.clip(z, -1, 1)), np.arctan2(y, x) + np.pi])
-    place *= _N_LATITUDES / np.pi
-    return np.array([ndimage.map_coordinates(c, place, order=1, mode="nearest") for c in chart]).T
+    place = np.array([np.arccos(np.clip(z, -1, 1)), np.arctan2(y, x) + np.pi], np.float32)
+    return _bilinear(chart, place * (_N_LATITUDES / np.pi))
+
+
+@kernel
+def _bilinear(chart: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """Interpolate all of a chart's features (rows, columns, features) at once, at places (2, n)."""
+    values = np.empty((places.shape[1], chart.shape[2]), np.float32)
+    for point in range(len(values)):
+        down, around = places[0, point], places[1, point]
+        i, j = min(max(int(down), 0), len(chart) - 2), min(max(int(around), 0), chart.shape[1] - 2)
+        down, around = down - np.float32(i), around - np.float32(j)
+        left, right = np.uint32(j), np.uint32(j + 1)
+        above, below = np.uint32(i), np.uint32(i + 1)
+        for k in range(np.uint32(chart.shape[2])):
+            upper, lower = chart[above, left, k], chart[below, left, k]
+            upper += around * (chart[above, right, k] - upper)
+            lower += around * (chart[below, right, k] - lower)
+            values[point, k] = upper + down * (lower - upper)
+    return values

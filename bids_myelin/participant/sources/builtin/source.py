@@ -42,10 +42,10 @@ from bids_myelin.surface.reading import reading
 
 log = logging.getLogger(__name__)
 
-_METHOD = 3  # raise it with any change to the values, so that old and new maps are never pooled
+_METHOD = 4  # raise it with any change to the values, so that old and new maps are never pooled
 _MOST_VOXELS = 200_000_000  # a whole head at 0.45 mm
 _MOST_THREADS = 2  # one for each hemisphere
-_MEMORY_GB = 2
+_MEMORY_GB = 1.5
 _NATIVE_LIBRARIES = {"picsl_greedy": "picsl-greedy", "SimpleITK": "SimpleITK"}
 
 
@@ -120,10 +120,12 @@ class BuiltinJob(ResumableJob):
         clear(self.scratch)
         self.scratch.mkdir(parents=True)
         pools = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+        # With a heap for each thread, glibc would not reuse what the steps in the volume freed.
+        limits = dict.fromkeys((*pools, "MALLOC_ARENA_MAX"), "1")
         run_program(
             "The built-in engine",
             self.command(),
-            environment={**os.environ, **dict.fromkeys(pools, "1")},
+            environment={**os.environ, **limits},
             folder=self.scratch,
             log_file=self.logs / f"{self.source.name}.log",
             lock=lock,

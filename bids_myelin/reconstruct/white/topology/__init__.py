@@ -18,24 +18,19 @@ def make_ball(evidence: np.ndarray) -> np.ndarray:
     """
     evidence = np.pad(np.clip(evidence, -1, 1), 2, constant_values=-1)
     solid = evidence > 0
-    for limit in _COST_LIMITS:
-        solid &= ~_cheap(solid & ~_grown_inside(solid, evidence), evidence, limit)
-        solid |= _cheap(~solid & ~_grown_outside(solid, evidence), evidence, limit)
-    return _grown_inside(solid, evidence)[2:-2, 2:-2, 2:-2]
-
-
-def _grown_inside(solid: np.ndarray, evidence: np.ndarray) -> np.ndarray:
     # Rings close last where the solid is thin and in doubt, so that is where they stay open.
     bulk = ndimage.uniform_filter(solid.astype(np.float32), size=5)
-    seed = np.zeros_like(solid)
-    seed.flat[np.argmax(ndimage.uniform_filter(bulk, size=9) * solid)] = True
-    return grow(seed, solid, _priorities(bulk, evidence), True)
-
-
-def _grown_outside(solid: np.ndarray, evidence: np.ndarray) -> np.ndarray:
-    bulk = 1 - ndimage.uniform_filter(solid.astype(np.float32), size=5)
-    frame = np.pad(np.zeros(np.array(solid.shape) - 2, bool), 1, constant_values=True)
-    return grow(frame, ~solid, _priorities(bulk, -evidence), False)
+    inner_first, outer_first = _priorities(bulk, evidence), _priorities(1 - bulk, -evidence)
+    inside = np.zeros_like(solid)
+    inside.flat[np.argmax(ndimage.uniform_filter(bulk, size=9) * solid)] = True
+    outside = np.pad(np.zeros(np.array(solid.shape) - 2, bool), 1, constant_values=True)
+    # No cut or patch touches what has grown, so each round goes on from the last.
+    for limit in _COST_LIMITS:
+        inside = grow(inside, solid, inner_first, True)
+        solid.flat[_cheap(solid & ~inside, evidence, limit)] = False
+        outside = grow(outside, ~solid, outer_first, False)
+        solid.flat[_cheap(~solid & ~outside, evidence, limit)] = True
+    return grow(inside, solid, inner_first, True)[2:-2, 2:-2, 2:-2]
 
 
 def _priorities(bulk: np.ndarray, evidence: np.ndarray) -> np.ndarray:
@@ -44,6 +39,8 @@ def _priorities(bulk: np.ndarray, evidence: np.ndarray) -> np.ndarray:
 
 
 def _cheap(changes: np.ndarray, evidence: np.ndarray, limit: float) -> np.ndarray:
-    labels, _ = ndimage.label(changes, np.ones((3, 3, 3), bool))
-    costs = np.bincount(labels[changes], np.abs(evidence[changes]) + _VOXEL_COST, minlength=1)
-    return changes & (costs <= limit)[labels]
+    """List the flat indices of those pieces of the changes that cost no more than the limit."""
+    voxels = np.flatnonzero(changes)
+    pieces = ndimage.label(changes, np.ones((3, 3, 3), bool))[0].take(voxels)
+    costs = np.bincount(pieces, np.abs(evidence.take(voxels)) + _VOXEL_COST)
+    return voxels[costs[pieces] <= limit]

@@ -5,7 +5,7 @@ A voxel's 3 x 3 x 3 neighbourhood is held in 27 bits, so that a flood fill is a 
 
 import numpy as np
 
-from bids_myelin.jit import kernel, subroutine
+from bids_myelin.jit import inner_loop, kernel, subroutine
 
 N_PRIORITIES = 64
 _OFFSETS = np.argwhere(np.ones((3, 3, 3))) - 1
@@ -38,10 +38,11 @@ def grow(seed: np.ndarray, room: np.ndarray, priority: np.ndarray, is_solid: boo
             for z in range(1, n_z - 1):
                 free[(x * n_y + y) * n_z + z] = room[x, y, z] and not seed[x, y, z]
     for voxel in range(seed.size):
-        if member[voxel]:
+        if free[voxel]:
             for step in steps:
-                if 0 <= voxel + step < seed.size and free[voxel + step]:
-                    _append(voxel + step, rank, free, queues)
+                if member[voxel + step]:
+                    _append(voxel, rank, free, queues)
+                    break
     top = N_PRIORITIES - 1
     while top >= 0:
         voxel = first[top]
@@ -51,19 +52,19 @@ def grow(seed: np.ndarray, room: np.ndarray, priority: np.ndarray, is_solid: boo
         first[top] = following[voxel]
         around = np.int64(0)
         for place in range(27):
-            around |= np.int64(member[voxel + steps[place]]) << place
+            around |= np.int64(member[np.uint64(voxel + steps[place])]) << place
         if not _is_simple(around if is_solid else ~around):
             free[voxel] = True  # to be tried again when a neighbour joins
             continue
         member[voxel] = True
         for step in steps:
-            if free[voxel + step]:
+            if free[np.uint64(voxel + step)]:
                 _append(voxel + step, rank, free, queues)
                 top = max(top, int(rank[voxel + step]))
     return region
 
 
-@subroutine
+@inner_loop
 def _append(voxel: int, rank: np.ndarray, free: np.ndarray, queues: tuple[np.ndarray, ...]) -> None:
     level, (first, last, following) = rank[voxel], queues
     if first[level] < 0:
