@@ -94,7 +94,7 @@ def _words(path: Path, name: str, value: object, action: argparse.Action) -> lis
     items = [str(item) for item in (value if isinstance(value, list) else [value])]
     if action.type is absolute_path:
         items = [str(path.parent / Path(item).expanduser()) for item in items]
-    elif name == "derivatives":
+    elif name in ("derivatives", "measure-table"):
         pairs = (item.partition("=") for item in items)
         items = [f"{kind}={path.parent / Path(folder).expanduser()}" for kind, _, folder in pairs]
     if len(items) == 1 or isinstance(action, argparse._ExtendAction):

@@ -2,9 +2,10 @@
 
 import argparse
 import re
+from pathlib import Path
 from typing import Any
 
-from bids_myelin.cli.arguments import at_least
+from bids_myelin.cli.arguments import absolute_path, at_least
 from bids_myelin.cli.options import add_settings, settings_from
 from bids_myelin.cli.quality import quality_settings
 from bids_myelin.dataset.measures import MEASURE_NAMED, MYELIN
@@ -25,8 +26,12 @@ _COHORT = {
     "--id-column COLUMN": "the column of --features that holds the people's IDs, by name or by its "
     "place from 1 (default: the one that holds the dataset's IDs)",
     "--feature-columns PATTERN": "the columns of --features that are regions, such as 'lh_*'",
-    "--measure": "what to analyse (default: myelin)",
-    "--map": "the myelin map to analyse (default: smoothedbc, or else the nearest to it)",
+    "--measure": "what to analyse. Several are scored alone and together on the same folds, to "
+    "test what each adds (default: myelin)",
+    "--map": "the myelin map to analyse. Several are compared as measures are (default: "
+    "smoothedbc, or else the nearest to it)",
+    "--measure-table NAME=TABLE": "measures to compare from tables, in place of --features, as in "
+    "myelin=m.tsv thickness=t.tsv. Tables of one name are joined",
     "--select COLUMN=A,B": "only the people who meet every condition, such as group=A,B, "
     "'site!=C' or 'age>25'",
     "--visits": "what to use of a person with several visits; change is the last less the first",
@@ -95,6 +100,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         _COHORT,
         measure={"choices": tuple(MEASURE_NAMED)},
         map={"choices": tuple(MYELIN.maps)},
+        measure_names={"flag": "--measure-table"},
         select={"type": _selection},
         visits={"choices": VISIT_CHOICES},
     )
@@ -109,21 +115,39 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace, run_settings: RunSettings) -> None:
     """Run the group level."""
-    if args.dry_run:
-        raise UsageError("--dry-run is for the participant level. Leave it out here.")
-    ignored: dict[str, Any] = {}
-    for role in ("site", "family"):
-        if (getattr(args, role) or "").casefold() == "none":
-            ignored |= {role: None, f"find_{role}": False}
-    if not (args.features or run_settings.bids_dir.is_dir()):
-        args.features = [run_settings.bids_dir]
-    cohort = settings_from(args, CohortSettings, **ignored)
-    method = settings_from(args, PredictSettings)
-    settings = settings_from(args, GroupSettings, cohort=cohort, predict=method)
-    quality = quality_settings(args)
+    settings, quality = group_settings(args), quality_settings(args)
     from bids_myelin.group.workflow import run_group
 
     run_group(run_settings, settings, quality)
+
+
+def group_settings(args: argparse.Namespace) -> GroupSettings:
+    """Check the group options and freeze them."""
+    if args.dry_run:
+        raise UsageError("--dry-run is for the participant level. Leave it out here.")
+    settled: dict[str, Any] = {}
+    for role in ("site", "family"):
+        if (getattr(args, role) or "").casefold() == "none":
+            settled |= {role: None, f"find_{role}": False}
+    if args.measure_names:
+        if args.features:
+            raise UsageError("--measure-table takes the place of --features. Leave out either.")
+        names, paths = zip(*map(_measure_table, args.measure_names), strict=True)
+        settled |= {"measure_names": names, "features": paths}
+    elif not (args.features or args.bids_dir.is_dir()):
+        settled["features"] = (args.bids_dir,)
+    cohort = settings_from(args, CohortSettings, **settled)
+    method = settings_from(args, PredictSettings)
+    return settings_from(args, GroupSettings, cohort=cohort, predict=method)
+
+
+def _measure_table(text: str) -> tuple[str, Path]:
+    name, _, path = text.partition("=")
+    if not (re.fullmatch(r"\w[\w-]{0,29}", name) and path):
+        raise UsageError(
+            f"--measure-table got {text!r}. Name each table with one word, as in myelin=m.tsv."
+        )
+    return name, absolute_path(path)
 
 
 def _selection(text: str) -> Selection:

@@ -79,7 +79,7 @@ def kept_options(args: argparse.Namespace) -> dict[str, object]:
 def _kept(args: argparse.Namespace, flag: str, item: object) -> str | dict[str, str]:
     """Give a value as it is typed, or else as the way to the file that it names."""
     prefix = ""
-    if flag == "--derivatives":
+    if flag in ("--derivatives", "--measure-table"):
         kind, _, folder = str(item).partition("=")
         prefix, item = f"{kind}=", absolute_path(folder)
     elif flag == "--atlas" and str(item).endswith((".nii", ".gii")):

@@ -3,10 +3,10 @@
 import json
 import logging
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -16,7 +16,8 @@ from bids_myelin.errors import DataError, UsageError
 from bids_myelin.group.cohort.building import build_cohort
 from bids_myelin.group.cohort.columns import ColumnReader
 from bids_myelin.group.cohort.rows import Cohort
-from bids_myelin.group.features.loading import Features, load_features
+from bids_myelin.group.features.loading import Features
+from bids_myelin.group.features.measures import load_measures
 from bids_myelin.group.features.thickness import load_thickness
 from bids_myelin.group.model_file import StoredModel
 from bids_myelin.group.questions import Questions
@@ -44,7 +45,10 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True, kw_only=True)
 class Inputs:
-    """`settings` are as resolved; without a target or a model, the run is quality checks alone."""
+    """`settings` are as resolved; without a target or a model, the run is quality checks alone.
+
+    `measures` names those that the run compares, of which `features` may hold only some.
+    """
 
     run: RunSettings
     settings: GroupSettings
@@ -59,10 +63,34 @@ class Inputs:
     warnings: list[str]
     thickness: np.ndarray | None = None  # laid out like the cohort's values
     compared: dict[str, np.ndarray] = field(default_factory=dict)  # dense maps, by their names
+    measures: tuple[str, ...] = ()
+
+    @property
+    def combinations(self) -> list[tuple[str, ...]]:
+        """The measures of each set of results: each alone, all but each, and all together."""
+        every = self.measures
+        but_one = (every[:place] + every[place + 1 :] for place in range(len(every)))
+        return list(dict.fromkeys([*zip(every), *but_one, every]))
+
+    def only(self, measures: Sequence[str]) -> Self:
+        """Keep some of the measures, for the same people. Naming none keeps them all."""
+        if not measures:
+            return self
+        features = Features.side_by_side({name: self.features.parts[name] for name in measures})
+        cohort = replace(
+            self.cohort,
+            names=features.names,
+            values=self.cohort.rows_of(features.visits, features.values),
+            measure_starts=features.measure_starts,
+            # Tests of all measures together are one family already.
+            n_measures=len(self.measures) if len(measures) < len(self.measures) else 1,
+        )
+        return replace(self, features=features, cohort=cohort)
 
     def resolved_settings(self) -> dict[str, Any]:
         """Give every setting that can change a result, and none that only changes the speed."""
-        cohort, kind = self.settings.cohort, self.features.kind
+        cohort = self.settings.cohort
+        kinds = [each.kind for each in self.features.measures.values() if each.kind]
         settings = {
             "bids_dir": self.run.bids_dir,
             "participant_label": sorted(self.run.participant_labels),
@@ -70,9 +98,10 @@ class Inputs:
             "mriqc_dir": self.run.derivatives.get("mriqc"),
             **asdict(self.quality),
             **asdict(cohort),
-            "measure": MEASURE_OF[kind.map].name if kind else None,
-            "map": kind.map if kind else None,
-            "atlas": VERTICES if cohort.at_vertices else kind.atlas if kind else None,
+            "measure": " ".join(dict.fromkeys(MEASURE_OF[k.map].name for k in kinds)) or None,
+            "map": " ".join(kind.map for kind in kinds) or None,
+            "compared_measures": self.measures,
+            "atlas": VERTICES if cohort.at_vertices else kinds[0].atlas if kinds else None,
             "select": list(map(str, cohort.select)),
             "prediction": self.settings.prediction,
             "compare_maps": self.settings.compare_maps,
@@ -105,8 +134,10 @@ def read_inputs(run: RunSettings, settings: GroupSettings, quality: QualitySetti
         compared = load_maps(settings.compare_maps)
         questions = Questions()
         model = StoredModel.read(settings.apply_model) if settings.apply_model else None
-        like, regions = (model.kind, model.saved.feature_names) if model else (None, ())
-        features, phenotypes = load_features(
+        if model:
+            settings = replace(settings, cohort=model.with_measures(settings.cohort))
+        like, regions = (model.kinds, model.saved.feature_names) if model else ({}, ())
+        features, phenotypes = load_measures(
             run, settings.cohort, questions, like, regions, quality.exclude
         )
         named = [*settings.cohort.columns, *(model.columns if model else ())]
@@ -180,6 +211,7 @@ def read_inputs(run: RunSettings, settings: GroupSettings, quality: QualitySetti
         warnings=warnings,
         thickness=None if thickness is None else cohort.rows_of(features.visits, thickness),
         compared=compared,
+        measures=() if model else tuple(features.parts),
     )
 
 
@@ -221,6 +253,7 @@ def _with_default_target(
         given.clinical,
         given.by,
         given.beyond_thickness,
+        features.parts,
     )
     if any(
         (*needs_target, settings.shard, settings.scheduler, not is_default, not settings.prediction)

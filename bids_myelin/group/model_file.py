@@ -1,7 +1,5 @@
 """model.json: a fitted pipeline as plain text, with what its features must be."""
 
-import hashlib
-import json
 import logging
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,18 +7,20 @@ from typing import Any, Self
 
 from msgspec.structs import asdict
 
-from bids_myelin import __version__
 from bids_myelin.dataset.derivatives.map_kind import differences
 from bids_myelin.dataset.json_files import read_json
+from bids_myelin.dataset.measures import MEASURE_NAMED, MEASURE_OF
 from bids_myelin.dataset.phenotypes import Phenotypes
 from bids_myelin.dataset.scanner import code_of
-from bids_myelin.errors import DataError, UsageError, refuse_newer
+from bids_myelin.errors import DataError, UsageError
 from bids_myelin.group.cohort.rows import Cohort
 from bids_myelin.group.features.loading import Features
+from bids_myelin.group.features.region_names import glasser_names
 from bids_myelin.group.settings import CohortSettings
 from bids_myelin.group.structure.found import SiteColumn
 from bids_myelin.group.structure.records import Record, column_field, is_identifying
-from bids_myelin.messages import listing
+from bids_myelin.messages import listing, series
+from bids_myelin.predict.saving.document import map_kinds, opened, sealed
 from bids_myelin.predict.saving.model import SavedModel
 from bids_myelin.predict.saving.reading import read_model
 from bids_myelin.results.run import MapKind
@@ -29,39 +29,38 @@ from bids_myelin.tables.spelling import match_names
 
 log = logging.getLogger(__name__)
 
-MODEL_FORMAT = "bids-myelin model"
-MODEL_VERSION = 2
+# What stands in for the record of a model that was fitted in Python, where columns have no names.
+_FROM_PYTHON: dict[str, Any] = {
+    "predicts_from_change": False,
+    "target_is_change": None,
+    "site_column": "site",
+    "family_column": None,
+}
+
+
+def describe_origin(features: Features, cohort: Cohort) -> dict[str, Any]:
+    """Say how a cohort's values were made, which must be the same wherever its model is applied."""
+    kinds = {name: part.kind and asdict(part.kind) for name, part in features.measures.items()}
+    return {
+        "atlas": features.atlas.name if features.atlas else None,
+        "map_kind": kinds.pop("", None),
+        **({"measures": kinds} if kinds else {}),
+        "predicts_from_change": bool(cohort.baselines),
+    }
 
 
 def model_document(pipeline: dict[str, Any], features: Features, cohort: Cohort) -> dict[str, Any]:
     """Wrap a fitted pipeline in all that is needed to apply it elsewhere."""
     targets = {column.name: column for column in cohort.roles["target"]}
     site = next((each for each in cohort.roles["site"] if isinstance(each, SiteColumn)), None)
-    content = {
-        "format": MODEL_FORMAT,
-        "format_version": MODEL_VERSION,
-        "bids_myelin_version": __version__,
-        "atlas": features.atlas.name if features.atlas else None,
-        "map_kind": asdict(features.kind) if features.kind else None,
-        "predicts_from_change": bool(cohort.baselines),
+    columns = {
         "target_is_change": targets[pipeline["target"]["name"]].is_change,
         "site_column": site.column if site else None,
         "site_is_declared": bool(site and site.is_declared),
         "site_records": site.records if site else {},
         "family_column": next((column.name for column in cohort.roles["family"]), None),
-        "pipeline": pipeline,
     }
-    return content | {"checksum": _checksum(content)}
-
-
-def _checksum(content: dict[str, Any]) -> str:
-    """Hash the values alone. Formatters may reorder keys, and write 1.0 as 1 or -0.0 as 0."""
-
-    def as_float(text: str) -> float:
-        return float(text) + 0.0
-
-    values = json.loads(json.dumps(content), parse_int=as_float, parse_float=as_float)
-    return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()
+    return sealed(pipeline, describe_origin(features, cohort) | columns)
 
 
 def _site_records(document: dict[str, Any], saved: SavedModel) -> dict[str, Record]:
@@ -77,17 +76,18 @@ def _site_records(document: dict[str, Any], saved: SavedModel) -> dict[str, Reco
 
 @dataclass(frozen=True, kw_only=True)
 class StoredModel:
-    """A model.json. `saved` is its `pipeline`, read and checked.
+    """A model.json, or a model from Python. `saved` is its `pipeline`, read and checked.
 
+    `kinds` has the kind of each measure, or of the only one under ``""``.
     `site_column` is the column that a new cohort must have, since training was told to use it.
     """
 
     path: Path
     pipeline: dict[str, Any]
     saved: SavedModel
-    kind: MapKind | None
+    kinds: dict[str, MapKind | None]
     predicts_from_change: bool
-    target_is_change: bool
+    target_is_change: bool | None
     site_column: str | None
     site_records: dict[str, Record]
     family_column: str | None
@@ -95,22 +95,14 @@ class StoredModel:
     @classmethod
     def read(cls, path: Path) -> Self:
         """Read a model, refusing another kind of file, a newer format or altered content."""
-        document = read_json(path)
-        if document.get("format") != MODEL_FORMAT:
-            raise DataError(f"{path} is not a model. Give the model.json of a group analysis.")
-        refuse_newer(path, document.get("format_version"), MODEL_VERSION)
-        if document.pop("checksum", None) != _checksum(document):
-            raise DataError(
-                f"{path} is damaged or was edited: its content does not match its checksum. Get "
-                "the model.json again from its source."
-            )
-        saved, map_kind = read_model(document["pipeline"]), document["map_kind"]
+        pipeline, origin = opened(read_json(path), path)
+        saved, document = read_model(pipeline), _FROM_PYTHON | origin
         is_declared = document.get("site_is_declared", True)
         return cls(
             path=path,
-            pipeline=document["pipeline"],
+            pipeline=pipeline,
             saved=saved,
-            kind=MapKind(**map_kind) if map_kind else None,
+            kinds=map_kinds(origin),
             predicts_from_change=document["predicts_from_change"],
             target_is_change=document["target_is_change"],
             site_column=document["site_column"] if saved.sites and is_declared else None,
@@ -123,20 +115,40 @@ class StoredModel:
         """The covariates and confounds that a new cohort must have."""
         return [each.name for each in (*self.saved.covariates, *self.saved.confounds)]
 
+    def with_measures(self, given: CohortSettings) -> CohortSettings:
+        """Ask for the model's measures, and refuse a choice of others."""
+        names = tuple(filter(None, self.kinds))
+        is_chosen = given.measures.keys() and (names or len(given.measures) > 1)
+        if is_chosen and set(given.measures) != set(names):
+            raise UsageError(
+                f"{self.path} predicts from {series(names) or 'one measure'}, and not from "
+                f"{series(given.measures)}. Give the model's own, which are the default."
+            )
+        if given.features or not names:
+            return given
+        if set(names) - {*MEASURE_NAMED, *MEASURE_OF}:
+            raise UsageError(
+                f"{self.path} predicts from tables of {series(names)}. Give them with "
+                "--measure-table."
+            )
+        return replace(given, measure_names=names)
+
     def check_features(self, features: Features) -> None:
         """Refuse maps that are unlike those that the model was fitted to."""
-        if not (self.kind and features.kind):
-            log.warning(
-                "A table does not say how its values were made. Check yourself that these are "
-                "like those that %s was fitted to.",
-                self.path,
-            )
-        elif unlike := differences(features.kind, self.kind):
-            raise DataError(
-                f"These maps are unlike those that {self.path} was fitted to: "
-                f"{'; '.join(unlike)}. Process the scans the same way, or choose the "
-                "model's with --measure, --map, --atlas and the participant level's --registration."
-            )
+        for name, measure in features.measures.items():
+            if not ((kind := self.kinds.get(name)) and measure.kind):
+                log.warning(
+                    "A table does not say how its values were made. Check yourself that these are "
+                    "like those that %s was fitted to.",
+                    self.path,
+                )
+                return
+            if unlike := differences(measure.kind, kind):
+                raise DataError(
+                    f"These maps are unlike those that {self.path} was fitted to: "
+                    f"{'; '.join(unlike)}. Process the scans the same way, or choose the model's "
+                    "with --measure, --map, --atlas and the participant level's --registration."
+                )
 
     def cohort_settings(self, given: CohortSettings, phenotypes: Phenotypes) -> CohortSettings:
         """Ask for the columns that the model needs, each read as it was in training."""
@@ -175,8 +187,10 @@ class StoredModel:
         """Spell a new cohort's parcels and levels as the model does."""
         saved, names = self.saved, list(cohort.names)
         found = match_names(saved.feature_names, names)
-        for name, index in zip(saved.feature_names, found, strict=True):
-            if index is not None:
+        # A model from Python may spell Glasser's parcels otherwise than a cohort does.
+        official = match_names(glasser_names(saved.feature_names), names)
+        for name, own, other in zip(saved.feature_names, found, official, strict=True):
+            if (index := other if own is None else own) is not None:
                 names[index] = name
         roles = dict(cohort.roles)
         for role, variables in (

@@ -8,13 +8,16 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from msgspec import structs
 
 from bids_myelin.atomic import write_json
 from bids_myelin.dataset.json_files import read_json
 from bids_myelin.group.execution.pieces import digest
+from bids_myelin.group.features import loading
 from bids_myelin.group.inputs import Inputs
 from bids_myelin.group.model_file import model_document
 from bids_myelin.predict.result import Result
+from bids_myelin.predict.saving.document import checksum
 from bids_myelin.privacy import setting_places
 from bids_myelin.results import files
 from bids_myelin.results.columns import Table
@@ -23,6 +26,7 @@ from bids_myelin.results.run import FeatureSource, Run
 from bids_myelin.results.tables import (
     Comparison,
     Features,
+    Gains,
     GroupDifferences,
     Networks,
     ParcelQa,
@@ -49,21 +53,23 @@ def write_results(folder: Path, inputs: Inputs, results: Sequence[Result]) -> No
     inputs
         What the run read and checked.
     results
-        One for each target and compared model.
+        One for each target, compared model and combination of measures.
     """
     run, output_dir = _describe_run(inputs), inputs.run.output_dir
     places = setting_places(run.settings, output_dir)
     files.write_quality(folder, run.qa, inputs.qa.maps, places)
     judged = (_with_anatomy(table, inputs.features.stored.atlas) for table in inputs.qa.tables)
     files.write_tables(folder, [*judged, inputs.cohort.table(), inputs.roster.table()])
-    if (atlas := inputs.features.atlas) and atlas is not glasser():
-        write_atlas(folder / files.ATLAS, atlas)
+    _write_atlas(folder, inputs)
     if len(results) == 1:
         _write_result(folder, inputs, results[0], run)
         return
     names, parts = _folder_names([result.name for result in results]), []
     for name, result in zip(names, results, strict=True):
-        _write_result(folder / name, inputs, result, run)
+        analysed = inputs.only(result.measures)
+        _write_result(folder / name, analysed, result, _narrowed(run, analysed))
+        if result.measures:
+            _write_atlas(folder / name, analysed)
         own = result.findings
         assert isinstance(own, Fitted | Contrasted)
         tested = (own.scores, own.p_value, own.p_corrected) if isinstance(own, Fitted) else ()
@@ -71,19 +77,38 @@ def write_results(folder: Path, inputs: Inputs, results: Sequence[Result]) -> No
     files.write_summary(folder, Compared(parts), run, output_dir)
     if comparison := results[0].tables.get(Comparison.file):
         files.write_tables(folder, [Comparison(folder=names, **comparison)])
+    if gains := results[0].tables.get(Gains.file):
+        files.write_tables(folder, [gains])
+
+
+def _write_atlas(folder: Path, inputs: Inputs) -> None:
+    if (atlas := inputs.features.atlas) and atlas is not glasser():
+        write_atlas(folder / files.ATLAS, atlas)
+
+
+def _narrowed(run: Run, inputs: Inputs) -> Run:
+    """Describe a run as far as one result's measures go."""
+    return structs.replace(
+        run, features=_describe_features(inputs.features), settings=inputs.resolved_settings()
+    )
+
+
+def _describe_features(features: loading.Features) -> FeatureSource:
+    return FeatureSource(
+        n=len(features.names),
+        atlas=features.atlas.name if features.atlas else None,
+        map_kind=features.kind,
+        engine_versions=list(features.engine_versions),
+        other_columns=list(features.other_columns),
+        name=features.name,
+        measures={name: _describe_features(part) for name, part in features.parts.items()},
+    )
 
 
 def _describe_run(inputs: Inputs) -> Run:
-    features = inputs.features
     return Run(
         name=inputs.settings.name,
-        features=FeatureSource(
-            n=len(features.names),
-            atlas=features.atlas.name if features.atlas else None,
-            map_kind=features.kind,
-            engine_versions=list(features.engine_versions),
-            other_columns=list(features.other_columns),
-        ),
+        features=_describe_features(inputs.features),
         columns=inputs.cohort.describe(),
         structure=inputs.structure,
         flow=inputs.roster.flow(),
@@ -115,7 +140,7 @@ def data_checksum(inputs: Inputs) -> str:
         sorted(cohort.names),
         _as_saved_anywhere(cohort.values)[:, order],
         columns,
-        read_json(inputs.model.path)["checksum"] if inputs.model else None,
+        checksum(read_json(inputs.model.path)) if inputs.model else None,
         *([] if inputs.thickness is None else [_as_saved_anywhere(inputs.thickness)[:, order]]),
         *map(_as_saved_anywhere, inputs.compared.values()),
     )
@@ -163,7 +188,7 @@ def _with_anatomy(table: Table, atlas: Atlas | None) -> Table:
 
 def _folder_names(names: Sequence[str]) -> list[str]:
     """Make users' column names safe as folders, and distinct even where case is ignored."""
-    safe = [re.sub(r"[^\w-]+", "_", name).strip("_-")[:80] or "target" for name in names]
+    safe = [re.sub(r"[^\w+-]+", "_", name).strip("_-")[:80] or "target" for name in names]
     taken = [name.casefold() for name in (*safe, "qa", "figures")]
     return [
         name if taken.count(name.casefold()) == 1 else f"{name}.{number}"

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field, fields, is_dataclass
+from dataclasses import dataclass, field, fields, is_dataclass, replace
+from itertools import chain, compress
 from pathlib import Path
 from typing import Any
 
-from bids_myelin.dataset.measures import MEASURE_OF, THICKNESS
+from bids_myelin.dataset.measures import MEASURE_NAMED, MEASURE_OF, THICKNESS
 from bids_myelin.errors import UsageError
 from bids_myelin.group.selection import Selection
 from bids_myelin.messages import series
@@ -24,7 +25,17 @@ MAX_FWHM_MM = 30
 MAX_MODELS = 20_000_000
 # A stored model uses these settings. It refuses all others, so a new one cannot be ignored.
 _USED_WHEN_APPLYING = (
-    *("name", "apply_model", "features", "id_column", "feature_columns", "measure", "map", "atlas"),
+    *(
+        "name",
+        "apply_model",
+        "features",
+        "id_column",
+        "feature_columns",
+        "measure",
+        "measure_names",
+        "map",
+        "atlas",
+    ),
     *("target", "select", "visits", "site", "family", "find_site", "find_family", "subgroups"),
     *("categorical", "continuous", "missing_values"),
     *("permutations", "bootstraps", "unseen_site", "seed"),
@@ -39,13 +50,15 @@ class CohortSettings:
     """Where the features come from, who takes part, and what each column is for.
 
     `find_site` and `find_family` allow for what the data show beyond `site` and `family`.
+    `measure_names` says what each of `features` holds, or else which measures a stored model takes.
     """
 
     features: tuple[Path, ...] = ()
+    measure_names: tuple[str, ...] = ()
     id_column: str | None = None
     feature_columns: tuple[str, ...] = ()
-    measure: str | None = None
-    map: str | None = None
+    measure: tuple[str, ...] = ()
+    map: tuple[str, ...] = ()
     atlas: tuple[str, ...] = ()
     smooth_fwhm: float | None = None
     target: tuple[str, ...] = ()
@@ -73,15 +86,18 @@ class CohortSettings:
                 "--measure, --map and --atlas choose among the participant level's tables, which "
                 "--features replaces. Leave out one or the other."
             )
-        if self.measure and self.map and MEASURE_OF[self.map].name != self.measure:
-            raise UsageError(
-                f"--map {self.map} is no map of {self.measure}. Leave out one of them."
-            )
+        for name in self.map if self.measure else ():
+            if MEASURE_OF[name].name not in self.measure:
+                raise UsageError(
+                    f"--map {name} is no map of {self.measure[0]}. Leave out one of them."
+                )
+        if self.beyond_thickness and len(self._names) > 1:
+            raise UsageError("--beyond-thickness takes one measure. Give it in a run of its own.")
         if self.thickness_table and not self.beyond_thickness:
             raise UsageError("--thickness-table is for --beyond-thickness. Add that, or neither.")
         if self.beyond_thickness and self.features and not self.thickness_table:
             raise UsageError("With --features, --beyond-thickness needs --thickness-table TABLE.")
-        if self.beyond_thickness and self.measure == THICKNESS.name:
+        if self.beyond_thickness and THICKNESS.name in self.measure:
             raise UsageError("Nothing of thickness lies beyond thickness. Leave out one option.")
         if self.smooth_fwhm is not None and not self.at_vertices:
             raise UsageError(
@@ -95,6 +111,29 @@ class CohortSettings:
             raise UsageError("--id-column names a column of a table. Add --features TABLE.")
         if both := set(self.categorical) & set(self.continuous):
             raise UsageError(f"{min(both)} is under --categorical and --continuous. Choose one.")
+
+    @property
+    def measures(self) -> dict[str, "CohortSettings"]:
+        """The settings that read each measure alone. Several maps of one go by their own names."""
+        return {name: self._of_measure(name) for name in self._names}
+
+    @property
+    def _names(self) -> list[str]:
+        measures = self.measure or [MEASURE_OF[name].name for name in self.map[:1]]
+        has_maps = {measure: self._maps_of(measure)[1:] for measure in measures}
+        named = (self._maps_of(each) if has_maps[each] else [each] for each in measures)
+        return list(dict.fromkeys(self.measure_names or chain.from_iterable(named)))
+
+    def _maps_of(self, measure: str) -> tuple[str, ...]:
+        return tuple(name for name in self.map if MEASURE_OF[name].name == measure)
+
+    def _of_measure(self, name: str) -> "CohortSettings":
+        if self.features:
+            tables = compress(self.features, (each == name for each in self.measure_names))
+            return replace(self, measure_names=(), features=tuple(tables))
+        if name in MEASURE_NAMED:
+            return replace(self, measure_names=(), measure=(name,), map=self._maps_of(name))
+        return replace(self, measure_names=(), measure=(), map=(name,))
 
     @property
     def at_vertices(self) -> bool:
@@ -147,6 +186,8 @@ class GroupSettings:
         asked = next((option for option, given in of_differences.items() if given), "")
         if asked and self.predict.protocol:
             raise UsageError(f"--protocol only predicts. Give {asked} in a run of its own.")
+        if self.predict.protocol and len(self.cohort.measures) > 1:
+            raise UsageError("--protocol takes one measure. Give each in a run of its own.")
 
     def refuse_idle_when_applying(self) -> None:
         """Stop at any option, as the user gave it, that a stored model would ignore."""

@@ -1,7 +1,7 @@
 """The group level from start to end: read, run the analyses that are asked for, and write."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
@@ -10,7 +10,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from bids_myelin.dataset.derivatives.description import describe_dataset
-from bids_myelin.group.analyses import ANALYSES
+from bids_myelin.group.analyses import ANALYSES, OF_COMBINED_MEASURES
 from bids_myelin.group.analyses.plan import Plan
 from bids_myelin.group.execution.pieces import PieceStore, fingerprint
 from bids_myelin.group.execution.schedule import complete
@@ -19,6 +19,7 @@ from bids_myelin.group.inputs import Inputs, read_inputs
 from bids_myelin.group.outputs import data_checksum, write_results
 from bids_myelin.group.settings import GroupSettings
 from bids_myelin.messages import listing
+from bids_myelin.predict.assembly.comparison import compare
 from bids_myelin.predict.result import Result
 from bids_myelin.quality.settings import QualitySettings
 from bids_myelin.results.columns import Table
@@ -55,17 +56,29 @@ def run_group(run: RunSettings, settings: GroupSettings, quality: QualitySetting
     # With one BLAS thread, sums are taken in one order on any number of cores.
     with threadpool_limits(1):
         inputs = read_inputs(run, settings, quality)
-        plans = []
-        for analysis in ANALYSES.values():
-            if analysis.is_wanted(inputs):
-                plans.append(analysis.plan(inputs))
-                inputs = replace(inputs, settings=plans[-1].settings or inputs.settings)
-        _carry_out(plans, inputs, folder)
+        planned = {measures: _plan(inputs.only(measures)) for measures in inputs.combinations}
+        settled = next(iter(planned.values()))[1]
+        plans = {measures: own for measures, (own, _) in planned.items() if own}
+        _carry_out(plans, replace(inputs, settings=settled), folder)
 
 
-def _carry_out(plans: Sequence[Plan], inputs: Inputs, folder: ResultFolder) -> None:
+def _plan(inputs: Inputs) -> tuple[list[Plan], GroupSettings]:
+    """Plan each analysis that is wanted, and give the settings as they have settled them."""
+    plans = []
+    for analysis in ANALYSES.values():
+        is_able = not inputs.features.parts or analysis in OF_COMBINED_MEASURES
+        if is_able and analysis.is_wanted(inputs):
+            plans.append(analysis.plan(inputs))
+            inputs = replace(inputs, settings=plans[-1].settings or inputs.settings)
+    return plans, inputs.settings
+
+
+def _carry_out(
+    by_measures: Mapping[tuple[str, ...], Sequence[Plan]], inputs: Inputs, folder: ResultFolder
+) -> None:
     run, settings = inputs.run, inputs.settings
-    notes = [note for plan in plans for note in plan.notes]
+    plans = [plan for own in by_measures.values() for plan in own]
+    notes = list(dict.fromkeys(note for plan in plans for note in plan.notes))
     for note in notes:
         log.warning("%s", note)
     describe_dataset(run.output_dir)
@@ -82,9 +95,12 @@ def _carry_out(plans: Sequence[Plan], inputs: Inputs, folder: ResultFolder) -> N
         if settings.shard:
             log.info("Shard %d/%d is done. Run without --shard for the results.", *settings.shard)
             return
-        first, *others = (plan.finish(stores[plan.work] if plan.work else {}) for plan in plans)
-        added = [result for own in others for result in own]
-        _publish(inputs, [result.joined(added) for result in first], folder, notes)
+        results = []
+        for measures, own in by_measures.items():
+            first, *others = (plan.finish(stores[plan.work] if plan.work else {}) for plan in own)
+            added = [result for each in others for result in each]
+            results += [result.joined(added).about(measures) for result in first]
+        _publish(inputs, compare(results) if inputs.measures else results, folder, notes)
         for store in stores.values():
             store.clear()
 

@@ -14,6 +14,7 @@ from bids_myelin.predict.resampling.crossval import predict_rows
 from bids_myelin.predict.result import Result, describe_cohort, describe_null
 from bids_myelin.predict.sample import Sample
 from bids_myelin.predict.saving.calibration import coverage_notes
+from bids_myelin.predict.saving.document import says_how_made
 from bids_myelin.predict.saving.model import SavedModel
 from bids_myelin.predict.saving.reading import read_model
 from bids_myelin.predict.saving.reliability import Judged, Reliability
@@ -51,7 +52,7 @@ def apply_model(
     Parameters
     ----------
     model
-        A `Result.model`, or the ``pipeline`` of a model.json.
+        A `Result.model`, or the content of a model.json.
     study
         The new scans. Parcels, variables, levels and sites are matched by name.
     settings
@@ -264,6 +265,8 @@ def _notes(
     steps, n_parcels = saved.pipeline.steps, sample.layout.n_parcels
     if saved.pipeline.model.is_empty:
         yield "The model selected no variable, so it predicts the same for everyone."
+    if says_how_made(saved.origin) and not says_how_made(study.origin):
+        yield "These values do not say how they were made. Check that they are like the model's."
     used = saved.used[saved.used < n_parcels]
     yield from missing_notes(study, used)
     if steps.terms is not None:

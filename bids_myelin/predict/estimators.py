@@ -25,7 +25,7 @@ from bids_myelin.predict.scoring.predictions import Predictions
 from bids_myelin.predict.settings import PredictSettings
 from bids_myelin.predict.splits import Folds, outer_folds
 from bids_myelin.settings import DEFAULT_SEED
-from bids_myelin.study import Study, Variable, as_labels
+from bids_myelin.study import Study, Variable, as_labels, origin_of
 from bids_myelin.study.alignment import in_order_of
 from bids_myelin.study.design import Design
 
@@ -71,9 +71,10 @@ class _Pipeline(BaseEstimator):
         given = {"y": y, "groups": groups, "person": person, "site": site}
         given |= {"covariates": covariates, "confounds": confounds}
         y, groups, person, site, covariates, confounds = in_order_of(X, given).values()
-        X, y = validate_data(self, X, y, ensure_all_finite="allow-nan", ensure_min_samples=2)
-        target = checks.usable_target(self._target(np.asarray(y)))
-        study = self._study(X, site, covariates, confounds)
+        name = str(getattr(y, "name", None) or "target")
+        values, y = validate_data(self, X, y, ensure_all_finite="allow-nan", ensure_min_samples=2)
+        target = checks.usable_target(replace(self._target(np.asarray(y)), name=name))
+        study = self._study(X, values, site, covariates, confounds)
         study = replace(study, targets=(target,), person=person, family=groups)
         for each in study.confounds:
             if not each.known.all():
@@ -97,7 +98,7 @@ class _Pipeline(BaseEstimator):
         return self
 
     def to_dict(self) -> dict[str, Any]:
-        """Give the fitted model as plain data, which `apply_model` takes."""
+        """Give the fitted model as plain data, which `apply_model` and ``--apply-model`` take."""
         check_is_fitted(self)
         return self._saved.to_dict()
 
@@ -116,9 +117,12 @@ class _Pipeline(BaseEstimator):
         options["site_reference"] = as_labels([options.get("site_reference")])[0] or None
         return PredictSettings(models=models, seed=seed, **options)
 
-    def _study(self, X: Any, site: Any, covariates: Any, confounds: Any) -> Study:
+    def _study(
+        self, X: Any, values: np.ndarray, site: Any, covariates: Any, confounds: Any
+    ) -> Study:
         return Study(
-            X=X,
+            X=values,
+            origin=origin_of(X),
             feature_names=tuple(getattr(self, "feature_names_in_", ())),
             site=site,
             covariates=_variables(covariates, "covariate"),
@@ -129,10 +133,10 @@ class _Pipeline(BaseEstimator):
         check_is_fitted(self)
         given = {"site": site, "covariates": covariates, "confounds": confounds}
         site, covariates, confounds = in_order_of(X, given).values()
-        X = validate_data(self, X, ensure_all_finite="allow-nan", reset=False)
+        values = validate_data(self, X, ensure_all_finite="allow-nan", reset=False)
         if self._saved.sites and site is None:
             raise UsageError("The model was fitted with sites. Give site here too.")
-        study = self._saved.align(self._study(X, site, covariates, confounds))
+        study = self._saved.align(self._study(X, values, site, covariates, confounds))
         return predict(self._saved, self._saved.encode(study), self._settings())
 
 

@@ -37,12 +37,12 @@ def missing_notes(study: Study, parcels: np.ndarray) -> Iterator[str]:
 
 def unusable_notes(study: Study, parcel_qa: str) -> Iterator[str]:
     """Say which parcels cannot be analysed, and whether the others cannot be screened."""
-    found = screen(study.X, study.X.shape[1], parcel_qa)
+    found = screen(study.X, study.X.shape[1], parcel_qa, starts=study.measure_starts)
     for verdict in (MISSING, CONSTANT):
         if (found.verdict == verdict).any():
             names = np.array(study.feature_names)[found.verdict == verdict]
             yield f"Left out as {REASONS[verdict]}: {few(names)}."
-    if found.test is None and parcel_qa != "none":
+    if not found.tests and parcel_qa != "none":
         why = "the features have negative values" if found.signed else "there are under 10 features"
         yield f"Rosner's test on the coefficient of variation is skipped, since {why}."
 

@@ -39,6 +39,8 @@ class Result:
         The pipeline fitted to everyone, ready for JSON, unless it holds a scikit-learn estimator.
     scored
         The resampled scores, by which models are compared.
+    measures
+        Those that it is about, if its run compares several.
     """
 
     name: str
@@ -49,6 +51,7 @@ class Result:
     scored: Scored | None = field(default=None, repr=False)
     # For the name of a table, its columns at each vertex, if those were tested.
     maps: dict[str, dict[str, np.ndarray]] = field(default_factory=dict, repr=False)
+    measures: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         # NumPy's numbers become Python's and NaN becomes None, as when a file is read.
@@ -59,6 +62,15 @@ class Result:
         """The findings as a dict that is ready for JSON."""
         return as_json(self.findings)
 
+    def about(self, measures: tuple[str, ...]) -> Self:
+        """Name the result after its measures, if its run compares several."""
+        return replace(self, name=self.name + _suffix(measures), measures=measures)
+
+    @property
+    def name_of_arm(self) -> str:
+        """The name of the target and model, which is the same for all measures."""
+        return self.name.removesuffix(_suffix(self.measures))
+
     def joined(self, others: Iterable["Result"]) -> Self:
         """Add what other analyses found for the same target, or for no target in particular."""
         findings, tables = self.findings, self.tables
@@ -68,6 +80,10 @@ class Result:
                 notes = [*findings.notes, *found.notes]
                 findings = structs.replace(findings, differences=found.differences, notes=notes)
         return replace(self, findings=findings, tables=tables)
+
+
+def _suffix(measures: tuple[str, ...]) -> str:
+    return f"_{'+'.join(measures)}" if measures else ""
 
 
 def describe_cohort(study: Study, target: Variable) -> Prediction:

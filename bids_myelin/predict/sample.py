@@ -20,6 +20,7 @@ class Layout(NamedTuple):
     factors: tuple[slice, ...]  # the columns of `nuisance` that each categorical variable takes
     covariate_factors: tuple[slice, ...]  # likewise among the predictors, for three or more levels
     reference: int | None = None  # the one class that site effects are estimated from
+    measure_starts: tuple[int, ...] = ()  # among the parcels, as `Study` has them
 
     @property
     def n_outputs(self) -> int:
@@ -108,6 +109,7 @@ def build_sample(
         factors=factor_columns(nuisance),
         covariate_factors=tuple(covariate_factors),
         reference=None if site_reference is None else target.levels.index(site_reference),
+        measure_starts=study.measure_starts,
     )
     design = Design.of(study)
     encoded = indicator_matrix(nuisance, len(study.X))

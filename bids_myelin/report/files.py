@@ -11,7 +11,7 @@ _STEMS = (
     *("selection", r"(patterns|cortex_pattern)(_\d+)?", "cortex_selection", "cortex_t"),
     r"(cortex|people)_(effect|network|pairs_\d+|bends|interactions|beyond_thickness|symptoms)",
     *("networks", "thickness", "vertex_(effect|bend|interaction)", "map_correlations"),
-    *("comparison", "baselines", "subgroups", "learning_curve"),
+    *("comparison", "gains", "baselines", "subgroups", "learning_curve"),
     *("qa_variation", "qa_maps", "qa_batches", "qa_reference", "qa_metrics"),
 )
 _FIGURE = re.compile(rf"{FIGURES}/({'|'.join(_STEMS)})\.(svg|tsv)")

@@ -1,6 +1,8 @@
 """A stored result, with what the text, the plots and the pages all need to know of it."""
 
+import math
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 
@@ -81,6 +83,30 @@ class Results(Stored):
         return None if self.is_applied else self.fitted.n_compared
 
     @property
+    def corrected_for(self) -> dict[str, int]:
+        """How many targets and measures the tests of regions are corrected for, where several."""
+        n_measures = len(self.settings.compared_measures)
+        counts = {"targets": len(self.settings.target)}
+        if len(self.run.features.measures) < n_measures:
+            counts["measures"] = n_measures
+        return {noun: n for noun, n in counts.items() if n > 1}
+
+    @property
+    def n_corrected(self) -> int:
+        return math.prod(self.corrected_for.values())
+
+    @property
+    def bonferroni(self) -> str:
+        """That correction in words, if there is one."""
+        counts = series(f"{n} {noun}" for noun, n in self.corrected_for.items())
+        return counts and f"Bonferroni's correction for {counts}"
+
+    @property
+    def measured(self) -> str:
+        """The measures of this result, if its run or its model has several."""
+        return self.run.features.name or series(self.run.features.measures)
+
+    @property
     def share_empty(self) -> float:
         """The share of the folds' models that selected no variable."""
         return 0 if self.is_applied else self.fitted.models.share_empty
@@ -88,15 +114,18 @@ class Results(Stored):
     @cached_property
     def atlas(self) -> Atlas | None:
         name = self.run.features.atlas
-        if name and (self.top / ATLAS).exists():
-            return read_dlabel_atlas(self.top / ATLAS, name)
+        path = next(filter(Path.exists, (self.folder / ATLAS, self.top / ATLAS)), None)
+        if name and path:
+            return read_dlabel_atlas(path, name)
         return stored_atlas(self.output_dir, name) if name else None
 
     @cached_property
     def qa_atlas(self) -> Atlas | None:
         """That of the participant level's tables, by which quality is judged under any atlas."""
         name = self.run.qa.map_qa.atlas
-        return stored_atlas(self.output_dir, name) if name else self.atlas
+        if name:
+            return stored_atlas(self.output_dir, name)
+        return (self.parts[0] if self.run.features.measures else self).atlas
 
     def dense_maps(self, kind: type[Table]) -> dict[str, np.ndarray]:
         """Read the maps of a table's columns, by name."""

@@ -34,13 +34,24 @@ class MapKind(Struct, frozen=True, kw_only=True):
 
 
 class FeatureSource(Struct):
-    """Where the features came from. A user's table has no `map_kind`."""
+    """Where the features came from. A user's table has no `map_kind`.
+
+    Several measures side by side have neither that nor an `atlas`, and are the `measures`.
+    One measure has a `name` if its run compares several.
+    """
 
     n: int
     atlas: str | None
     map_kind: MapKind | None
     engine_versions: list[str]
     other_columns: list[str]
+    name: str | None = None
+    measures: "dict[str, FeatureSource]" = {}
+
+    @property
+    def each(self) -> "dict[str, FeatureSource]":
+        """Each measure by its name, or the only one under ``""``."""
+        return self.measures or {"": self}
 
 
 class ColumnUse(Struct):
@@ -157,3 +168,5 @@ class Settings(Struct):
     unseen_site: str
     bootstraps: int
     by: str | None = None
+    measure_names: list[str] = []
+    compared_measures: list[str] = []

@@ -137,12 +137,25 @@ class LearningCurve(Scores, file="learning_curve"):
 
 
 class Comparison(Scores, file="comparison"):
-    """A row for each target and model of one run."""
+    """A row for each target, model and combination of measures of one run."""
 
     folder: Text = OPTIONAL
     name: Text
     target: Text
     main_score: Text
+    p_value: Numbers
+    p_corrected: Numbers
+
+
+class Gains(Scores, file="gains"):
+    """What each measure adds to the others. `score` is of all, and `without` of those `beside`."""
+
+    name: Text
+    target: Text
+    measure: Text
+    beside: Text
+    main_score: Text
+    without: Numbers
     p_value: Numbers
     p_corrected: Numbers
 

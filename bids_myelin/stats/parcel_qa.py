@@ -20,16 +20,16 @@ REASONS = (
 KEPT, SPARED, MISSING, CONSTANT, OUTLYING = range(5)
 # Spread below this share of the mean is rounding error.
 RELATIVE_PRECISION = 1e-12
+_AS_PAPER = "baranger2021"
 
 
 class Screening(NamedTuple):
-    """Each column's moments and verdict, and the test that ran on the `tested` ones, if any."""
+    """Each column's moments and verdict, and each test that ran, with its columns."""
 
     mean: np.ndarray
     sd: np.ndarray
     verdict: np.ndarray
-    tested: np.ndarray
-    test: RosnerTest | None
+    tests: list[tuple[np.ndarray, RosnerTest]]
     signed: bool
 
     @property
@@ -37,23 +37,44 @@ class Screening(NamedTuple):
         return self.verdict <= SPARED
 
 
-def screen(X: np.ndarray, n_parcels: int, method: str, target: Labels | None = None) -> Screening:
+def screen(
+    X: np.ndarray,
+    n_parcels: int,
+    method: str,
+    target: Labels | None = None,
+    starts: Sequence[int] = (),
+) -> Screening:
     """Judge each column. Those after `n_parcels` are covariates, which need only vary.
 
     `method` is ``rosner``, ``rosner-log``, ``none``, or ``baranger2021`` for the paper's rule.
     Except under that rule, a parcel is spared if it is unusual only because the target moves it.
+    A further measure begins at each of the columns `starts`, and has a test of its own.
     """
     count, mean, sd, least = column_moments(X)
     size = np.abs(mean)
     verdict = np.where(sd > RELATIVE_PRECISION * size, KEPT, CONSTANT)
     verdict[:n_parcels][count[:n_parcels] < len(X) / 2] = MISSING
-    tested = (verdict[:n_parcels] == KEPT).nonzero()[0]
-    as_paper = method == "baranger2021"
-    signed = least[tested].min(initial=0) < 0
-    # Variation relative to the mean says nothing about values that can cross zero.
-    skipped = method == "none" or (not size[tested].all() if as_paper else signed)
-    if skipped or len(tested) < 10:
-        return Screening(mean, sd, verdict, tested, None, signed)
+    usable = (verdict[:n_parcels] == KEPT).nonzero()[0]
+    found = Screening(mean, sd, verdict, [], least[usable].min(initial=0) < 0)
+    for tested in np.split(usable, usable.searchsorted(starts)) if starts else [usable]:
+        # Variation relative to the mean says nothing about values that can cross zero.
+        has_variation = size[tested].all() if method == _AS_PAPER else (least[tested] >= 0).all()
+        if method != "none" and has_variation and len(tested) >= 10:
+            _mark_outliers(found, X, tested, count, method, target)
+    return found
+
+
+def _mark_outliers(
+    found: Screening,
+    X: np.ndarray,
+    tested: np.ndarray,
+    count: np.ndarray,
+    method: str,
+    target: Labels | None,
+) -> None:
+    """Test some columns, and change their verdicts in place."""
+    mean, sd, verdict, tests, _ = found
+    size, as_paper = np.abs(mean), method == _AS_PAPER
     variation = sd[tested] / size[tested]
     values = np.log(variation) if method == "rosner-log" else variation
     test = rosner_test(values, len(tested) // (2 if as_paper else 10))
@@ -70,7 +91,7 @@ def screen(X: np.ndarray, n_parcels: int, method: str, target: Labels | None = N
             squares -= _explained(standardize(X, high, mean[high], np.ones(len(high)), 0.0), target)
         still_high = squares > (limit * size[high]) ** 2 * (count[high] - 1)
         verdict[high] = np.where(still_high, OUTLYING, SPARED)
-    return Screening(mean, sd, verdict, tested, test, signed)
+    tests.append((tested, test))
 
 
 def _explained(centred: np.ndarray, target: Labels) -> np.ndarray:
@@ -85,15 +106,16 @@ def parcel_qa_table(
     feature_names: Sequence[str],
     method: str = "rosner",
     target: Labels | None = None,
+    starts: Sequence[int] = (),
 ) -> ParcelQa:
     """Tabulate the screening of (scans, parcels), with Rosner's steps counted from 0."""
-    found = screen(np.ascontiguousarray(X, dtype=float), X.shape[1], method, target)
+    found = screen(np.ascontiguousarray(X, dtype=float), X.shape[1], method, target, starts)
     step, statistic, critical_value = np.full((3, X.shape[1]), np.nan)
-    if found.test is not None:
-        removed = found.tested[found.test.removed]
+    for tested, test in found.tests:
+        removed = tested[test.removed]
         step[removed] = np.arange(len(removed))
-        statistic[removed] = found.test.statistics
-        critical_value[removed] = found.test.critical_values
+        statistic[removed] = test.statistics
+        critical_value[removed] = test.critical_values
     return ParcelQa(
         name=np.array(feature_names),
         mean=found.mean,

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from bids_myelin.errors import DataError
 from bids_myelin.study.alignment import in_order_of, row_labels
 
+ORIGIN = "bids_myelin"  # its key in a DataFrame's `attrs`
 _VARIABLE_ROLES = ("targets", "covariates", "confounds", "subgroups", "clinical")
 _LABEL_ROLES = ("person", "visit", "family", "site")
 
@@ -135,6 +136,14 @@ class Study:
         Variables to give scores by, and to relate to parcels and to per-person accuracy.
     person, visit, family, site
         A label for each scan. By default each scan is a person, and each person a family.
+    measure_starts
+        If `X` holds several measures side by side, the column at which each but the first starts.
+        Parcel QA judges each measure by itself.
+    n_measures
+        For how many measures, each in a study like this one, the tests of parcels are corrected.
+    origin
+        How the values were made, which a model keeps and checks. The features of
+        `bids_myelin.api.load_study` bring it with them.
     """
 
     X: np.ndarray
@@ -148,6 +157,9 @@ class Study:
     visit: Any = None
     family: Any = None
     site: Any = None
+    measure_starts: tuple[int, ...] = ()
+    n_measures: int = 1
+    origin: Any = None
 
     def __post_init__(self) -> None:
         X = _as_numbers(self.X, "X")
@@ -156,6 +168,7 @@ class Study:
         given = tuple(self.feature_names) or getattr(self.X, "columns", ())
         names = tuple(map(str, given)) or tuple(f"x{j}" for j in range(X.shape[1]))
         settled: dict[str, Any] = {"X": X, "feature_names": names}
+        settled["origin"] = self.origin or origin_of(self.X)
         variables = {role: tuple(getattr(self, role)) for role in _VARIABLE_ROLES}
         columns = {
             f"{each.name} (in {role})": each for role in variables for each in variables[role]
@@ -201,6 +214,11 @@ class Study:
             raise DataError(f"{self.person[self.site == ''][0]} has no site. Give everyone a site.")
 
     @property
+    def n_corrected(self) -> int:
+        """Bonferroni's factor for the tests of parcels: each target with each measure."""
+        return len(self.targets) * self.n_measures
+
+    @property
     def sites(self) -> tuple[Variable, ...]:
         """The site as a variable, if there is one."""
         return () if self.site is None else (Variable.categorical("site", self.site),)
@@ -219,6 +237,11 @@ class Study:
             if getattr(self, role) is not None:
                 changes[role] = getattr(self, role)[rows]
         return replace(self, **changes)
+
+
+def origin_of(X: Any) -> Any:
+    """Give a DataFrame's record of how its values were made, if it has one."""
+    return getattr(X, "attrs", {}).get(ORIGIN)
 
 
 def as_labels(values: Iterable[Any]) -> list[str]:

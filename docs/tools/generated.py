@@ -7,6 +7,7 @@ when the page is read as plain Markdown.
 import argparse
 import re
 
+from bids_myelin import api as studies
 from bids_myelin import predict
 from bids_myelin.cli.parser import build_parser
 
@@ -55,10 +56,15 @@ def _as_markdown(text: str) -> str:
 
 
 def api(page: str) -> str:
-    """Have autodoc describe each name that `bids_myelin.predict` exports."""
-    lines = ["```{eval-rst}", f".. currentmodule:: {predict.__name__}", ""]
-    for name in predict.__all__:
-        if isinstance(getattr(predict, name), type):
+    """Have autodoc describe each name that the public packages export."""
+    return "\n\n".join(map(_package, (studies, predict)))
+
+
+def _package(package) -> str:
+    title = package.__name__
+    lines = [f"## {title}", "", "```{eval-rst}", f".. currentmodule:: {title}", ""]
+    for name in package.__all__:
+        if isinstance(getattr(package, name), type):
             lines += [
                 f".. autoclass:: {name}",
                 "   :members:",

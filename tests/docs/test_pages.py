@@ -13,10 +13,13 @@ PAGES = [ROOT / "README.md", *sorted(DOCS.rglob("*.md"))]
 FOREIGN_OPTIONS = {"--regoption", "--build-arg", "--array", "--first", "--studies", "--copies"}
 
 
-def test_the_python_examples_run():
+def test_the_python_examples_run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     names = {}
     exec("\n".join(blocks(read("python-api.md"), "python")), names)
     assert names["result"].summary["scores"]["auc"] > 0.7
+    assert names["results"].summary["scores"]["auc"] > 0.7
+    assert (tmp_path / "my-report/report.html").exists()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))

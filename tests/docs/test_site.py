@@ -50,6 +50,8 @@ def test_the_api_reference_has_every_public_name(built):
     page = (built[1] / "api.html").read_text(encoding="utf-8")
     for name in [*predict.__all__, "MyelinClassifier.fit", "Variable.numeric"]:
         assert f'id="bids_myelin.predict.{name}"' in page
+    for name in ("load_study", "LoadedStudy.analyze", "Results.write_report", "Results.figures"):
+        assert f'id="bids_myelin.api.{name}"' in page
     assert "weights_, pattern_" in page
 
 

@@ -158,3 +158,22 @@ def test_dense_maps_must_be_there_and_be_those_of_the_tables(
     words = [study.bids_dir, tmp_path / "out", "group", "--atlas", "Desikan"]
     assert main([str(word) for word in words]) == 66
     assert "has none for sub-001" in capsys.readouterr().err
+
+
+def test_several_maps_are_compared_and_their_model_checks_each(study, run_group, tmp_path, capsys):
+    results = run_group(study.bids_dir, *QUICK, "--map", "raw", "smoothedbc", "--bootstraps", 20)
+    assert results.table("gains").measure.tolist() == ["raw", "smoothedbc"]
+    for name in ("raw", "smoothedbc"):
+        own = Results.read(results.folder / f"group_{name}", results.folder)
+        assert own.run.features.map_kind.map == own.run.settings["map"] == name
+        assert (own.folder / "group_differences.dscalar.nii").exists()
+    both = Results.read(results.folder / "group_raw+smoothedbc", results.folder)
+    text = describe_data(both, Citations())
+    assert "The T1w/T2w map was" in text and "The smoothed, bias-corrected T1w/T2w map was" in text
+    model = both.folder / "model.json"
+    applied = run_group(study.bids_dir, "--apply-model", model, name="applied")
+    assert applied.summary["settings"]["map"] == "raw smoothedbc"
+    assert applied.summary["is_training_sample"]
+    for sidecar in (tmp_path / "out").glob("sub-*/anat/*seg-Glasser_desc-smoothedbc_myelinw.json"):
+        sidecar.write_text(json.dumps(json.loads(sidecar.read_text()) | {"Weights": "other"}))
+    assert "Weights is 'other' against" in refusal(study, tmp_path, capsys, "--apply-model", model)

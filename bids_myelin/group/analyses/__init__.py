@@ -28,3 +28,5 @@ ANALYSES: dict[str, GroupAnalysis] = {
     "application": application,
     "quality": quality_alone,
 }
+# A run of several measures does each analysis for each measure, and these for their combinations.
+OF_COMBINED_MEASURES = (prediction, application)

@@ -13,7 +13,7 @@ from bids_myelin.group.analyses.age_units import check_age_units
 from bids_myelin.group.analyses.plan import Plan
 from bids_myelin.group.analyses.unlike_maps import refuse_processing_tied_to_target
 from bids_myelin.group.cohort.columns import Column, ColumnReader
-from bids_myelin.group.features.loading import load_features
+from bids_myelin.group.features.measures import load_measures, regions_of
 from bids_myelin.group.inputs import Inputs
 from bids_myelin.group.model_file import StoredModel
 from bids_myelin.group.questions import Questions
@@ -32,8 +32,10 @@ def plan(inputs: Inputs) -> Plan:
     model = inputs.model
     assert model is not None
     study = model.study(inputs.cohort)
-    _refuse_other_correction(inputs, model)
-    refuse_processing_tied_to_target(inputs, study)
+    for measure in inputs.features.measures:
+        alone = inputs.only([measure] if measure else [])
+        _refuse_other_correction(alone, model, measure)
+        refuse_processing_tied_to_target(alone, study)
     notes = check_age_units(model.saved, inputs.cohort)
     familiar = _training_people(inputs, model)
     result = apply_model(model.pipeline, study, inputs.settings.predict, trained_on=familiar)
@@ -42,20 +44,19 @@ def plan(inputs: Inputs) -> Plan:
     return Plan(finish=lambda _: [result])
 
 
-def _refuse_other_correction(inputs: Inputs, model: StoredModel) -> None:
+def _refuse_other_correction(inputs: Inputs, model: StoredModel, measure: str) -> None:
     """Settle what an unknown bias correction leaves open between a model and new _BC maps."""
-    features = inputs.features
-    if not (model.kind and features.kind and features.atlas):
+    features, model_kind = inputs.features, model.kinds.get(measure)
+    if not (model_kind and features.kind and features.atlas):
         return
-    fitted, given = model.kind.bias_correction, features.kind.bias_correction
+    fitted, given = model_kind.bias_correction, features.kind.bias_correction
     if UNKNOWN not in (fitted, given):
         return
     if fitted == UNKNOWN and not model.predicts_from_change:
-        scaling, names = model.saved.pipeline.steps.scaling, model.saved.feature_names
-        is_parcel = scaling.columns < len(names)
-        typical = features.atlas.paint(
-            np.array(names)[scaling.columns[is_parcel]], scaling.center[is_parcel]
-        )
+        scaling = model.saved.pipeline.steps.scaling
+        means = dict(zip(scaling.columns, scaling.center, strict=True))
+        own = regions_of(measure, model.saved.feature_names)
+        typical = features.atlas.paint(list(own.values()), [means.get(j, np.nan) for j in own])
         fitted = Means(float(np.nanmean(typical))).correction()
     visits, kind = inputs.cohort.visits, features.stored.kind or features.kind
     if given == UNKNOWN and not may_lack_own_mean(inputs.run.output_dir, visits, kind):
@@ -80,11 +81,11 @@ def _training_people(inputs: Inputs, model: StoredModel) -> set[str]:
         every_session = replace(inputs.run, session_labels=())
         # A session that cannot be read beside the chosen ones did not train a model that fits them.
         with suppress(AppError):
-            features, _ = load_features(
+            features, _ = load_measures(
                 every_session,
                 settings,
                 Questions(),
-                model.kind,
+                model.kinds,
                 saved.feature_names,
                 inputs.quality.exclude,
             )

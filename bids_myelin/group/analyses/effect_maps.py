@@ -115,7 +115,7 @@ class EffectMaps:
         inputs, atlas = self._inputs, self._inputs.features.atlas
         parcels = result.tables[tables.GroupDifferences.file]
         assert atlas and isinstance(parcels, tables.GroupDifferences)
-        size = parcels.size_name
+        size, n_corrected = parcels.size_name, self._targets[target].main.study.n_corrected
         if result.maps:
             effects, labels = result.maps[parcels.file][size], np.arange(N_DENSE)
         else:
@@ -140,7 +140,7 @@ class EffectMaps:
             "p_spin": test.p,
             "p_shuffle": p,
             "p": np.maximum(test.p, p),
-            "p_fwer": np.minimum(np.maximum(test.p_fwer, p_fwer) * len(self._targets), 1),
+            "p_fwer": np.minimum(np.maximum(test.p_fwer, p_fwer) * n_corrected, 1),
         }
         return tables.MapCorrelations.stack([columns])
 

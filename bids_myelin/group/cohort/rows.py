@@ -29,6 +29,8 @@ class Cohort:
         The columns of each of `ROLES`.
     target_levels
         Each target's classes, with the positive one last.
+    measure_starts, n_measures
+        As `Study` has them.
     """
 
     visits: list[Visit]
@@ -37,6 +39,8 @@ class Cohort:
     values: np.ndarray
     roles: dict[str, list[Column]] = field(default_factory=lambda: {role: [] for role in ROLES})
     target_levels: dict[str, list[str]] = field(default_factory=dict)
+    measure_starts: tuple[int, ...] = ()
+    n_measures: int = 1
 
     @property
     def scans(self) -> list[Visit]:
@@ -114,6 +118,8 @@ class Cohort:
             targets=targets,
             person=self.people,
             visit=[visit.session_id for visit in self.visits] if has_sessions else None,
+            measure_starts=self.measure_starts,
+            n_measures=self.n_measures,
             **columns,
         )
 

@@ -1,8 +1,9 @@
 """The people-by-regions values, from the participant level's results or from any table."""
 
 import logging
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import accumulate
 from pathlib import Path
 
 import numpy as np
@@ -36,7 +37,8 @@ log = logging.getLogger(__name__)
 class Features:
     """Values of shape (visits, names), NaN where missing, with the visits in sorted order.
 
-    `kind` is None for a user's table, and `atlas` is None if its regions are not known.
+    `kind` is None for a user's table, and `atlas` is None if its regions are not known. Several
+    measures side by side have neither, and are the `parts`.
     """
 
     visits: tuple[Visit, ...]
@@ -48,11 +50,49 @@ class Features:
     other_columns: tuple[str, ...] = ()
     without_map: tuple[Visit, ...] = ()
     from_tables: "Features | None" = None
+    name: str | None = None  # of one measure among several
+    parts: Mapping[str, "Features"] = field(default_factory=dict)
+
+    @classmethod
+    def side_by_side(cls, parts: Mapping[str, "Features"]) -> "Features":
+        """Join measures of the same visits, under names such as ``thickness:L_V1_ROI``."""
+        first, *others = parts.values()
+        if not others:
+            return replace(first, name=next(iter(parts)))
+        return cls(
+            visits=first.visits,
+            names=tuple(f"{name}:{each}" for name, part in parts.items() for each in part.names),
+            values=np.hstack([part.values for part in parts.values()]),
+            other_columns=first.other_columns,
+            without_map=first.without_map,
+            from_tables=first.stored,
+            parts=parts,
+        )
+
+    @property
+    def measures(self) -> Mapping[str, "Features"]:
+        """Each measure by its name, or the only one under ``""``."""
+        return self.parts or {"": self}
+
+    @property
+    def measure_starts(self) -> tuple[int, ...]:
+        """The column at which each measure but the first starts."""
+        return tuple(accumulate(len(part.names) for part in self.parts.values()))[:-1]
 
     @property
     def stored(self) -> "Features":
-        """The values as their files hold them, before any averaging in another atlas."""
+        """The first measure as its files hold it, before any averaging in another atlas."""
         return self.from_tables or self
+
+    def rows_of(self, visits: Sequence[Visit]) -> list[int]:
+        """Find each visit's row, however it is spelt, or -1 if it has none."""
+        row_of = {visit_key(visit): row for row, visit in enumerate(self.visits)}
+        return [row_of.get(visit_key(visit), -1) for visit in visits]
+
+
+def visit_key(visit: Visit) -> Visit:
+    """Give what all spellings of one visit have in common."""
+    return Visit(label_key(visit.subject), label_key(visit.session))
 
 
 def load_features(
@@ -114,7 +154,7 @@ def label_filter(run: RunSettings) -> Callable[[Visit], bool]:
     """Make the test of whether the run's labels choose a visit, however either is spelt."""
     people = set(map(label_key, run.participant_labels))
     sessions = set(map(label_key, run.session_labels))
-    return lambda v: Visit(label_key(v.subject), label_key(v.session)).is_among(people, sessions)
+    return lambda visit: visit_key(visit).is_among(people, sessions)
 
 
 def _check_size(n_visits: int, n_features: int, where: object) -> None:
@@ -126,11 +166,11 @@ def _check_size(n_visits: int, n_features: int, where: object) -> None:
 
 
 def _from_derivatives(run: RunSettings, settings: CohortSettings, like: MapKind | None) -> Features:
-    map_name = settings.map
+    map_name = next(iter(settings.map), None)
     named = (like.atlas,) if like and like.atlas in NAMED_ATLASES else ()
     atlas_name, other_atlas = choose_atlas(run.output_dir, settings.atlas or named)
     measure = MEASURE_OF.get(map_name or (like.map if like else ""), MYELIN)
-    measure = MEASURE_NAMED[settings.measure or measure.name]
+    measure = MEASURE_NAMED[settings.measure[0]] if settings.measure else measure
     if (
         like
         and like.map in measure.maps

@@ -90,7 +90,8 @@ def region_columns(
 
 
 def _named_like(columns: list[str], regions: Sequence[str], table: Table) -> list[str]:
-    found = {*match_names(regions, columns), *match_names(regions, glasser_names(columns))}
+    official = list(filter(None, glasser_names(regions)))
+    found = {*match_names(regions, columns), *match_names(official, glasser_names(columns))}
     if found == {None}:
         raise DataError(f"{table.name} has none of the model's features: {listing(regions, 3)}.")
     return [column for index, column in enumerate(columns) if index in found]

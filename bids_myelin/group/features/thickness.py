@@ -8,12 +8,12 @@ import numpy as np
 from bids_myelin.dataset.measures import THICKNESS
 from bids_myelin.errors import DataError
 from bids_myelin.group.features.loading import Features, load_features
+from bids_myelin.group.features.measures import as_further
 from bids_myelin.group.questions import Questions
 from bids_myelin.group.settings import CohortSettings
 from bids_myelin.messages import listing
 from bids_myelin.settings import RunSettings
-from bids_myelin.tables.missing import FEATURES
-from bids_myelin.tables.spelling import label_key, match_names
+from bids_myelin.tables.spelling import match_names
 
 log = logging.getLogger(__name__)
 
@@ -36,18 +36,13 @@ def load_thickness(
         In the order of `features`, with NaN where a value or a whole visit is missing.
     """
     log.info("Reading each region's thickness too.")
-    own = replace(settings, measure=None, map=None, beyond_thickness=False, thickness_table=())
-    # A code for one named column is about the features' tables.
-    codes = tuple(
-        each for each in own.missing_values if "=" not in each or each.startswith(FEATURES)
-    )
-    own = replace(own, missing_values=codes)
-    own = replace(own, smooth_fwhm=None)
+    own = replace(settings, measure=(), map=(), beyond_thickness=False, thickness_table=())
+    own = replace(as_further(own), smooth_fwhm=None, measure_names=())
     if settings.thickness_table:
         own = replace(own, features=settings.thickness_table, feature_columns=(), atlas=())
     else:
         atlas = settings.atlas or ((features.kind.atlas,) if features.kind else ())
-        own = replace(own, measure=THICKNESS.name, atlas=atlas)
+        own = replace(own, measure=(THICKNESS.name,), atlas=atlas)
     thickness, _ = load_features(run, own, questions)
     source = listing(settings.thickness_table) or run.output_dir
     columns = match_names(features.names, thickness.names)
@@ -56,9 +51,7 @@ def load_thickness(
             f"{source} has no thickness for {listing(absent, 5)}. Give each region's thickness "
             "under the name that the region has among the features."
         )
-    keys = [(label_key(v.subject), label_key(v.session)) for v in thickness.visits]
-    row_of = {key: row for row, key in enumerate(keys)}
-    rows = [row_of.get((label_key(v.subject), label_key(v.session)), -1) for v in features.visits]
+    rows = thickness.rows_of(features.visits)
     if max(rows) < 0:
         raise DataError(f"{source} has thickness for none of these visits. Check its IDs.")
     values = np.vstack([thickness.values, np.full(len(thickness.names), np.nan)])

@@ -19,12 +19,14 @@ def start_roster(features: Features, listed: Sequence[str], labels: Sequence[str
     chosen = set(map(label_key, labels or listed))
     chosen -= {label_key(visit.subject) for visit in (*features.visits, *features.without_map)}
     reasons = {Visit(label): "no parcel values" for label in listed if label_key(label) in chosen}
-    reasons |= dict.fromkeys(features.without_map, "no parcel values of this map")
-    is_missing = np.isnan(features.values)
-    is_missing = is_missing[:, ~is_missing.all(axis=0)]
-    for visit, row in zip(features.visits, is_missing, strict=True):
-        if row.all() or row.mean() > 0.5:
-            reasons[visit] = "most parcel values are missing"
+    lacked = " or of ".join(features.parts) or "this map"
+    reasons |= dict.fromkeys(features.without_map, f"no parcel values of {lacked}")
+    for measure in features.measures.values():
+        is_missing = np.isnan(measure.values)
+        is_missing = is_missing[:, ~is_missing.all(axis=0)]
+        for visit, row in zip(features.visits, is_missing, strict=True):
+            if row.all() or row.mean() > 0.5:
+                reasons[visit] = "most parcel values are missing"
     roster = Roster({*features.visits, *reasons})
     roster.leave_out("no_features", reasons)
     return roster

@@ -1,10 +1,12 @@
-"""Scores side by side: targets, models, baselines and training sizes."""
+"""Scores side by side: targets, models, measures, baselines and training sizes."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
+from bids_myelin.messages import series
 from bids_myelin.predict.arm import Arm
 from bids_myelin.predict.resampling.baselines import BACKGROUND, baseline_arrays
 from bids_myelin.predict.resampling.crossval import CURVE_STEPS
@@ -14,16 +16,19 @@ from bids_myelin.predict.scoring.predictions import Predictions
 from bids_myelin.predict.scoring.scores import Scored, percentile_interval
 from bids_myelin.results.columns import by_file
 from bids_myelin.results.findings import Fitted
-from bids_myelin.results.tables import Baselines, Comparison, LearningCurve
-from bids_myelin.stats.significance import holm
+from bids_myelin.results.tables import Baselines, Comparison, Gains, LearningCurve
+from bids_myelin.stats.significance import holm, permutation_p
 from bids_myelin.study.arrays import Arrays
 
 
 def compare(results: list[Result]) -> list[Result]:
-    """Correct several results for their number, and set each beside its target's first model."""
-    if len(results) == 1:
-        return results
+    """Correct predictions for their number, and set each beside its target's first.
+
+    They were scored on the same people, folds and resamples, so their differences are paired.
+    """
     findings = [each.findings for each in results if isinstance(each.findings, Fitted)]
+    if len(findings) < 2:
+        return results
     corrected = holm(np.array([each.p_value for each in findings], dtype=float))
     first = {each.target: each.scored for each in reversed(results)}
     rows = []
@@ -31,20 +36,49 @@ def compare(results: list[Result]) -> list[Result]:
         fitted.p_corrected, fitted.n_compared = p_corrected, len(results)
         scored, reference, main = result.scored, first[result.target], fitted.main_score
         assert scored is not None and reference is not None
-        low, high = scored.interval(main)
         row = Comparison(
             name=result.name,
             target=result.target,
-            main_score=main,
-            score=scored.values[main],
-            low=low,
-            high=high,
-            **_difference(scored, reference, main),
+            **_side_by_side(scored, reference, main),
             p_value=np.float64(fitted.p_value),
             p_corrected=p_corrected,
         )
         rows.append(row)
-    return [replace(each, tables=each.tables | by_file(Comparison.stack(rows))) for each in results]
+    made = by_file(Comparison.stack(rows))
+    if gained := list(_gains(results)):
+        gains = made[Gains.file] = Gains.stack(gained)
+        gains.p_corrected = holm(gains.p_value)
+    return [replace(each, tables=each.tables | made) for each in results]
+
+
+def _gains(results: list[Result]) -> Iterator[Gains]:
+    """Set each model of all measures beside the same model without each of them."""
+    every = max((each.measures for each in results), key=len)
+    by_measures = {(each.name_of_arm, each.measures): each for each in results}
+    for whole in (each for each in results if each.measures == every):
+        for measure in every:
+            others = tuple(each for each in every if each != measure)
+            scored, without = whole.scored, by_measures[whole.name_of_arm, others].scored
+            assert scored and without and isinstance(whole.findings, Fitted)
+            main = whole.findings.main_score
+            yield Gains(
+                name=whole.name_of_arm,
+                target=whole.target,
+                measure=measure,
+                beside=series(others),
+                without=without.values[main],
+                **_side_by_side(scored, without, main),
+                # The share of resamples without a gain. Shuffles would test another claim: that
+                # no measure predicts.
+                p_value=permutation_p(0.0, -_paired(scored, without, main)),
+                p_corrected=np.nan,
+            )
+
+
+def _side_by_side(scored: Scored, reference: Scored, main: str) -> dict[str, Any]:
+    low, high = scored.interval(main)
+    own = {"main_score": main, "score": scored.values[main], "low": low, "high": high}
+    return own | _difference(scored, reference, main)
 
 
 def baselines_table(arm: Arm, arrays: Mapping[str, Arrays], scored: Scored) -> Baselines:
@@ -80,9 +114,13 @@ def score_arm(arm: Arm, arrays: Arrays) -> Scored:
     return arm.scorer.score(Predictions.of(arrays), arm.settings.bootstraps, arm.settings.seed)
 
 
-def _difference(scored: Scored, reference: Scored, name: str) -> dict[str, float]:
+def _paired(scored: Scored, reference: Scored, name: str) -> np.ndarray:
     """Subtract one score from another, resample by resample."""
     paired = scored.resampled.get(name, np.empty(0)) - reference.resampled.get(name, np.empty(0))
-    low, high = percentile_interval(paired)
+    return paired[~np.isnan(paired)]
+
+
+def _difference(scored: Scored, reference: Scored, name: str) -> dict[str, float]:
+    low, high = percentile_interval(_paired(scored, reference, name))
     difference = scored.values[name] - reference.values[name]
     return {"difference": difference, "difference_low": low, "difference_high": high}

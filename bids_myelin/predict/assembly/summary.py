@@ -39,7 +39,9 @@ def build_result(
     study, target, settings, observed = arm.study, arm.target, arm.settings, arrays["observed"]
     held, null = Predictions.of(observed), arrays.get("null", {})
     scored = score_arm(arm, observed)
-    parcel_qa = parcel_qa_table(study.X, study.feature_names, arm.parcel_qa, arm.sample.labels)
+    parcel_qa = parcel_qa_table(
+        study.X, study.feature_names, arm.parcel_qa, arm.sample.labels, study.measure_starts
+    )
     features = features_table(arm, observed)
     null_scores, main = null.get("score", np.empty(0)), arm.scorer.main
     p_value = permutation_p(scored.values[main], null_scores)
@@ -62,7 +64,7 @@ def build_result(
         y = target.values
         findings.distribution = Distribution(y.mean(), y.std(ddof=1), skewness(target))
     tested = Shuffled(arm.regions, null.get("parcels"), ~parcel_qa.excluded)
-    differences = tabulate(tables.GroupDifferences, [tested], len(study.targets))
+    differences = tabulate(tables.GroupDifferences, [tested], study.n_corrected)
     if settings.protocol:
         features.null_frequency = features.retained = np.full(features.n_rows, np.nan)
         if null:

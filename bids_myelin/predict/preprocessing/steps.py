@@ -97,7 +97,7 @@ def fit_steps(sample: Sample, settings: PredictSettings) -> tuple[Steps, np.ndar
     method = "none" if settings.protocol else settings.parcel_qa
     factors, covariates = layout.covariate_factors, slice(layout.n_parcels, None)
     X = forget(sample.predictors, rare_levels(sample.predictors, sample.weights, factors), factors)
-    found = screen(X, layout.n_parcels, method, sample.labels)
+    found = screen(X, layout.n_parcels, method, sample.labels, layout.measure_starts)
     kept = found.kept
     if layout.n_parcels < len(kept):
         kept[covariates] &= varies_enough(X[:, covariates], sample.weights)

@@ -14,6 +14,7 @@ from bids_myelin.predict.models import model_name
 from bids_myelin.predict.notes import few
 from bids_myelin.predict.pipeline import Pipeline
 from bids_myelin.predict.sample import Sample, build_sample
+from bids_myelin.predict.saving.document import MODEL_VERSION, Record, refuse_other_origin
 from bids_myelin.predict.saving.fingerprints import Fingerprints
 from bids_myelin.predict.saving.reliability import Reliability
 from bids_myelin.predict.scoring.predictions import Predictions
@@ -42,6 +43,7 @@ class SavedModel:
     sites: tuple[Variable, ...]
     fingerprints: Fingerprints | None
     reliability: Reliability | None
+    origin: Record | None = None
 
     @classmethod
     def of(
@@ -67,6 +69,7 @@ class SavedModel:
             sites=tuple(_anonymous(each, sample) for each in study.sites),
             fingerprints=Fingerprints.of(sample.predictors[:, : sample.layout.n_parcels]),
             reliability=Reliability.fit(pipeline, sample, made) if made and made.row.size else None,
+            origin=study.origin,
         )
 
     @property
@@ -77,6 +80,7 @@ class SavedModel:
 
     def align(self, study: Study) -> Study:
         """Put a new study's parcels and levels in this model's order, matching them by name."""
+        refuse_other_origin(study.origin or {}, self.origin or {})
         place = {name: column for column, name in enumerate(study.feature_names)}
         needed = [self.feature_names[j] for j in self.used if j < len(self.feature_names)]
         if absent := [name for name in needed if name not in place]:
@@ -109,6 +113,8 @@ class SavedModel:
             raise UsageError(f"{self.name} cannot be saved as plain data. Use a built-in model.")
         return plain(
             {
+                "format_version": MODEL_VERSION,
+                **({"origin": self.origin} if self.origin else {}),
                 "model": self.name,
                 "n_people": self.n_people,
                 "target": _describe(self.target),

@@ -12,6 +12,7 @@ from bids_myelin.predict.pipeline import Background, Pipeline
 from bids_myelin.predict.preprocessing.nuisance import ConfoundEffects, SiteEffects
 from bids_myelin.predict.preprocessing.steps import Scaling, Steps
 from bids_myelin.predict.preprocessing.transforms import TargetTransform
+from bids_myelin.predict.saving.document import opened
 from bids_myelin.predict.saving.fingerprints import Fingerprints
 from bids_myelin.predict.saving.model import SavedModel
 from bids_myelin.predict.saving.reliability import Reliability
@@ -22,7 +23,8 @@ from bids_myelin.study import Variable
 
 
 def read_model(data: Mapping[str, Any]) -> SavedModel:
-    """Read what `SavedModel.to_dict` gave, checking the size of every array."""
+    """Read what `SavedModel.to_dict` gave, or a whole model.json, checking every array's size."""
+    data, origin = opened(data)
     try:
         names = tuple(map(str, data["feature_names"]))
         target = _variable(data["target"])
@@ -53,6 +55,7 @@ def read_model(data: Mapping[str, Any]) -> SavedModel:
             sites=sites,
             fingerprints=_fingerprints(data.get("fingerprints"), len(names)),
             reliability=convert(data.get("reliability"), Reliability | None),
+            origin=origin,
         )
     except (KeyError, TypeError, ValueError, IndexError) as error:
         problem = f"it lacks {error}" if isinstance(error, KeyError) else error

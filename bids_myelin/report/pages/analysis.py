@@ -12,16 +12,18 @@ from bids_myelin.report.plots import context, features, performance
 from bids_myelin.report.results import Results
 from bids_myelin.report.text.answer import Answer, answer, verdict
 from bids_myelin.report.text.effects import effects_verdict
+from bids_myelin.report.text.measures import gain_points, gains_verdict
 from bids_myelin.report.text.methods import methods
 from bids_myelin.report.text.rules import checklist
 from bids_myelin.results.findings import Applied, Checked, Compared, Contrasted, Fitted, Scored
-from bids_myelin.results.tables import Clinical, GroupDifferences, PerformanceClinical
+from bids_myelin.results.tables import Clinical, Gains, GroupDifferences, PerformanceClinical
 
 
 def write_result_report(results: Results) -> None:
     """Report on one target and model."""
     if isinstance(results.findings, Contrasted):
-        title = f"Where the {results.unit}s differ with {results.target}"
+        measured = results.measured and f" in {results.measured}"
+        title = f"Where the {results.unit}s differ{measured} with {results.target}"
         sections: Sections = {
             **effects_sections(results),
             "Excluded": ([], [listings.excluded_parcels(results)]),
@@ -33,7 +35,7 @@ def write_result_report(results: Results) -> None:
         _sections(results) if is_scored else {"Predictions": ([], [listings.people(results)])}
     )
     rules = checklist(results) if is_scored and results.observed is not None else {}
-    title = f"Prediction of {results.target}"
+    title = f"Prediction of {results.target}{results.measured and f' from {results.measured}'}"
     _write(results, title, answer(results), sections, rules=rules, methods=methods(results))
 
 
@@ -62,23 +64,28 @@ def write_comparison_report(results: Results, compared: Compared) -> None:
     is_predicted = isinstance(parts[0].findings, Fitted)
     verdicts = list(map(verdict if is_predicted else effects_verdict, parts))
     tones = [tone for tone, _ in verdicts]
-    tone = next(tone for tone in ("yes", "no", "untested") if tone in tones)
+    tone: str = next(tone for tone in ("yes", "no", "untested") if tone in tones)
     links = [
         (name, link(part.folder / REPORT, results.folder), text)
         for name, part, (_, text) in zip(names, parts, verdicts, strict=True)
     ]
     found = f"{tones.count('yes')} of {len(parts)}"
-    headline = f"{found} targets go with some {results.unit}, after correction."
+    kinds = "measures and targets" if results.measured else "targets"
+    headline = f"{found} {kinds} go with some {parts[0].unit}, after correction."
     if is_predicted:
         headline = f"{found} results beat chance, after correction."
     if tone == "untested":
         headline = f"None of these {len(parts)} results has an adequate test against chance."
     if not is_predicted:
-        _write(results, "Several targets", Answer(tone, headline, {}), {}, parts=links)
+        _write(results, f"Several {kinds}", Answer(tone, headline, {}), {}, parts=links)
         return
     caution = {"Limits": "The best of several scores flatters its model. Report them all."}
-    sections = {"Comparison": ([context.comparison], [listings.comparison(results)])}
-    _write(results, "Several predictions", Answer(tone, headline, caution), sections, parts=links)
+    listed = [listings.gains(results), listings.comparison(results)]
+    sections: Sections = {"Comparison": ([context.gains, context.comparison], listed)}
+    if gains := results.table(Gains):
+        tone, headline = gains_verdict(results, gains)
+    opening = Answer(tone, headline, gain_points(gains) | caution)
+    _write(results, "Several predictions", opening, sections, parts=links)
 
 
 def write_checks_report(results: Results, checked: Checked) -> None:

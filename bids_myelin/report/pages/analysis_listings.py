@@ -47,7 +47,7 @@ def comparison(results: Results) -> Listing:
     paired = _intervals(table.difference_low, table.difference_high)
     return tabulate(
         "All results",
-        "Corrected p values are Holm's, over all rows. A difference is from the first model of "
+        "Corrected p values are Holm's, over all rows. A difference is from the first row of "
         "the same target, with a paired interval that is not corrected.",
         Column("Result", table.name),
         Column("Score", [SCORES[name] for name in table.main_score]),
@@ -55,6 +55,27 @@ def comparison(results: Results) -> Listing:
         Column("95% interval", _intervals(table.low, table.high)),
         Column("Difference", np.where(is_compared, table.difference, np.nan), signed),
         Column("Its interval", np.where(is_compared, paired, "")),
+        Column("p", table.p_value, number),
+        Column("Corrected p", table.p_corrected, number),
+    )
+
+
+def gains(results: Results) -> Listing | None:
+    """What each measure adds to the others."""
+    if not (table := results.table(tables.Gains)):
+        return None
+    return tabulate(
+        "What each measure adds",
+        "The p values are one-sided, and corrected by Holm's method over all rows. The paired "
+        "intervals are not corrected.",
+        Column("Prediction", table.name),
+        Column("Measure", table.measure),
+        Column("Beside", table.beside),
+        Column("Score", [SCORES[name] for name in table.main_score]),
+        Column("Without it", table.without, decimal),
+        Column("With it", table.score, decimal),
+        Column("Gain", table.difference, signed),
+        Column("95% interval", _intervals(table.difference_low, table.difference_high)),
         Column("p", table.p_value, number),
         Column("Corrected p", table.p_corrected, number),
     )

@@ -73,9 +73,7 @@ def _rows(results: Results, table: tables.QaVisits, maps: np.ndarray) -> list[di
         "flags": ["; ".join(filter(None, pair)) for pair in flags],
         "name": table.visit_names(),
         "checksum": [crc32(values.tobytes()) for values in maps],
-        "link": [
-            link(page, results.top) if results.run.features.map_kind else "" for page in pages
-        ],
+        "link": [link(page, results.top) if results.run.qa.map_qa.atlas else "" for page in pages],
     }
     rows = zip(*(map(_shortened, values.tolist()) for values in columns.values()), strict=True)
     return [dict(zip(columns, row, strict=True)) for row in rows]

@@ -107,6 +107,23 @@ def comparison(results: Results) -> Plot:
     return Plot("comparison", "Scores side by side", caption, panels[0], table)
 
 
+def gains(results: Results) -> Plot | None:
+    """What each measure adds to the others."""
+    if not (table := results.table(tables.Gains)):
+        return None
+    rows = zip(table.name, table.measure, table.beside, strict=True)
+    labels = [f"{short(name)}: {short(f'{own} beside {others}')}" for name, own, others in rows]
+    gained = tables.Scores.of(dict(zip(_SCORE, map(table.get, _DIFFERENCE), strict=True)))
+    axes = _forest(gained, labels, PAGE)
+    axes.axvline(0, **GUIDE)
+    axes.set_xlabel(f"Gain in {' or '.join(SCORES[n] for n in dict.fromkeys(table.main_score))}")
+    caption = (
+        "The score of all measures together, less the score without one of them. Any bars are "
+        "paired 95% intervals; the dashed line is no gain."
+    )
+    return Plot("gains", "What each measure adds", caption, axes, table)
+
+
 def _forest(
     table: tables.Scores, labels: Sequence[str], width: float, marked: np.ndarray | None = None
 ) -> Axes:

@@ -2,7 +2,10 @@
 
 import io
 import warnings
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import matplotlib
@@ -68,6 +71,17 @@ class Drawn(NamedTuple):
 
 
 Plotter = Callable[[Results], Plot | None]
+_kept: ContextVar[list[tuple[Path, Plot]]] = ContextVar("kept")
+
+
+@contextmanager
+def kept_plots() -> Iterator[list[tuple[Path, Plot]]]:
+    """Keep each plot that the block draws, with its result's folder."""
+    token = _kept.set([])
+    try:
+        yield _kept.get()
+    finally:
+        _kept.reset(token)
 
 
 def new_figure(height: float, width: float) -> Figure:
@@ -116,5 +130,6 @@ def draw(results: Results, plotter: Plotter) -> Drawn | None:
         figure.savefig(file, format="svg", metadata={"Date": None, "Title": plot.title})
     write_text(results.folder / FIGURES / f"{plot.name}.svg", file.getvalue())
     write_table(results.folder / FIGURES / f"{plot.name}.tsv", plot.data)
+    _kept.get([]).append((results.folder, plot))
     uri = f"data:image/svg+xml;base64,{encoded(file.getvalue().encode())}"
     return Drawn(plot.name, plot.title, plot.caption, uri, figure.get_figwidth() > COLUMN)

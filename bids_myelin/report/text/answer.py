@@ -119,11 +119,10 @@ def verdict(results: Results) -> tuple[str, str]:
 
 def _map_caveat(results: Results) -> str:
     """Say what the analysed map cannot show."""
-    if not (kind := results.run.features.map_kind):
-        return ""
+    kinds = [each.map_kind for each in results.run.features.each.values() if each.map_kind]
     return sentences(
-        maps.caveat(kind.map, kind.bias_correction),
-        kind.relative
+        *dict.fromkeys(maps.caveat(kind.map, kind.bias_correction) for kind in kinds),
+        any(kind.relative for kind in kinds)
         and "Values are relative to each person's median, which hides a change everywhere.",
     )
 
@@ -278,7 +277,7 @@ def _where(results: Results) -> str:
         return f"No {results.unit} was tested by permutation."
     found = table.lowest(p_values, int((p_values <= LEVEL).sum())).name.tolist()
     # These p values are corrected for the number of targets, and not of models.
-    if not found and len(results.settings.target) / (results.scored.n_permutations + 1) > LEVEL:
+    if not found and results.n_corrected / (results.scored.n_permutations + 1) > LEVEL:
         return f"Too few shuffles were run to single out any {results.unit}."
     if not found:
         return f"No single {results.unit}, of {n_tested:,} tested, has a family-wise p ≤ {LEVEL}."

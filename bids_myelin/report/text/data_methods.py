@@ -13,6 +13,7 @@ from bids_myelin.report.text.sources import made_with
 from bids_myelin.report.words import sentences
 from bids_myelin.results import tables
 from bids_myelin.results.findings import Checked
+from bids_myelin.results.run import FeatureSource
 
 _ATLAS_WORKS = {"Glasser": "glasser2016", "Desikan": "desikan2006", "Schaefer": "schaefer2018"}
 _VISITS = {
@@ -25,40 +26,45 @@ _VISITS = {
 def describe_data(results: Results, cite: Citations) -> str:
     """Say what the features are, and how they were made."""
     features, settings = results.run.features, results.settings
-    kind, atlas = features.map_kind, features.atlas
     start = f"Data were analysed with bids-myelin {results.run.versions['bids-myelin']}."
-    regions = count(features.n, results.unit)
-    if atlas:
-        regions += f" of the {atlas} atlas"
-    if work := _ATLAS_WORKS.get((atlas or "").rstrip(digits)):
-        regions += f" {cite(work)}"
-    if not kind:
-        paths = [settings.features] if isinstance(settings.features, str) else settings.features
-        names = [PurePath(path).name for path in paths or ()]
-        tables = f"the tables {listing(names, 4)}" if names[1:] else f"the table {listing(names)}"
-        source = f"The input was {regions}, from {tables}."
-    else:
-        measured = MEASURE_OF[kind.map].description
-        if kind.map in MYELIN.maps:
-            measured = f"the cortical {measured} {cite('glasser2011')}"
-        source = sentences(
-            f"Maps of {measured} were made with {made_with(kind, features.engine_versions, cite)}",
-            f"The {words.MAPS[kind.map]} was averaged in {regions}, weighted by vertex area",
-            f"({kind.weights}).",
-            maps.correction(kind.map, kind.bias_correction),
-            kind.relative and "Values were divided by each person's cortical median.",
-        )
+    sources = (_describe_source(results, name, each, cite) for name, each in features.each.items())
     sessions = series(settings.session_label)
     is_change = settings.visits == "change"
     others = [*settings.covariates, *settings.confounds, *settings.clinical, settings.by]
     at_first = is_change and series(dict.fromkeys(filter(None, others)))
     return sentences(
         start,
-        source,
+        *sources,
         sessions and f"Only visits labelled {sessions} were considered.",
         _VISITS.get(settings.visits or ""),
         at_first and f"Values of {at_first} were those of the first visit.",
         is_change and results.levels and "Each class was that of the last visit.",
+    )
+
+
+def _describe_source(results: Results, name: str, features: FeatureSource, cite: Citations) -> str:
+    kind, atlas, measure = features.map_kind, features.atlas, name or features.name or ""
+    regions = count(features.n, "parcel" if atlas else "feature")
+    if atlas:
+        regions += f" of the {atlas} atlas"
+    if work := _ATLAS_WORKS.get((atlas or "").rstrip(digits)):
+        regions += f" {cite(work)}"
+    if not kind:
+        given = results.settings.features
+        paths = [given] if isinstance(given, str) else given or []
+        held = results.settings.measure_names if measure else [""] * len(paths)
+        names = [PurePath(p).name for p, own in zip(paths, held, strict=True) if own == measure]
+        tables = f"the tables {listing(names, 4)}" if names[1:] else f"the table {listing(names)}"
+        return f"The input{measure and f' for {measure}'} was {regions}, from {tables}."
+    measured = MEASURE_OF[kind.map].description
+    if kind.map in MYELIN.maps:
+        measured = f"the cortical {measured} {cite('glasser2011')}"
+    return sentences(
+        f"Maps of {measured} were made with {made_with(kind, features.engine_versions, cite)}",
+        f"The {words.MAPS[kind.map]} was averaged in {regions}, weighted by vertex area",
+        f"({kind.weights}).",
+        maps.correction(kind.map, kind.bias_correction),
+        kind.relative and "Values were divided by each person's cortical median.",
     )
 
 

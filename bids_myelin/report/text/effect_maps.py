@@ -70,7 +70,6 @@ def describe_vertices(results: Results, cite: Citations) -> str:
     if not (tests := results.contrasts.vertices):
         return ""
     further = [each for kind, each in _QUESTIONS.items() if results.table(kind)]
-    n_targets = len(results.settings.target)
     return sentences(
         f"The parcels' model was also fitted at each of {tests.n_tested:,} vertices",
         f"({tests.area_mm2 / 100:,.0f} cm²).",
@@ -87,7 +86,7 @@ def describe_vertices(results: Results, cite: Citations) -> str:
         results.contrasts.n_permutations
         and "Family-wise p values came from the largest score over both hemispheres and signs, "
         f"under the same permutations. Clusters are connected vertices with p ≤ {LEVEL}.",
-        n_targets > 1 and f"They took Bonferroni's correction for {n_targets} targets.",
+        results.bonferroni and f"They took {results.bonferroni}.",
         tests.n_unequal_spread
         and f"The spread at {tests.n_unequal_spread:,} vertices varied with the target, and was "
         "moved with it.",
@@ -98,7 +97,7 @@ def describe_spins(results: Results, cite: Citations) -> str:
     """Give the methods of the comparisons with other maps."""
     if not (table := results.table(tables.MapCorrelations)):
         return ""
-    is_parcels, n_targets = table.scale[0] == "parcel", len(results.settings.target)
+    is_parcels = table.scale[0] == "parcel"
     return sentences(
         f"The map of {EFFECT_NAMES[table.effect[0]]} was compared with",
         f"{count(table.n_rows, 'other map')} by Pearson's correlation over",
@@ -110,5 +109,5 @@ def describe_spins(results: Results, cite: Citations) -> str:
         "Since noise has patterns of its own, the covariance of the effect's z with the map was",
         "also tested against as many permutations, and the larger p value was taken.",
         table.n_rows > 1 and "The p values were corrected over the maps by the step-down method.",
-        n_targets > 1 and f"They took Bonferroni's correction for {n_targets} targets.",
+        results.bonferroni and f"They took {results.bonferroni}.",
     )

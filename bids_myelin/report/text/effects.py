@@ -106,7 +106,7 @@ def _beyond_thickness(results: Results) -> str:
 
 def _can_pass(results: Results) -> bool:
     """Tell whether there were enough shuffles for a corrected p to reach the level."""
-    return len(results.settings.target) / (results.contrasts.n_permutations + 1) <= LEVEL
+    return results.n_corrected / (results.contrasts.n_permutations + 1) <= LEVEL
 
 
 def _both_scales(results: Results, table: tables.Effects | None) -> str:

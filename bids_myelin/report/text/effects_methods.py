@@ -102,11 +102,7 @@ def _model(results: Results, cite: Citations) -> str:
 
 
 def _tests(results: Results, cite: Citations) -> str:
-    n, n_targets, units = (
-        results.contrasts.n_permutations,
-        len(results.settings.target),
-        results.unit,
-    )
+    n, units = results.contrasts.n_permutations, results.unit
     n_unequal = results.tested.n_unequal_spread
     return sentences(
         f"The family-wise error rate over all {units}s was controlled by the step-down method "
@@ -120,7 +116,7 @@ def _tests(results: Results, cite: Citations) -> str:
         n
         and "A p value was raised to the share of permuted p values as small, if that was larger.",
         f"The false discovery rate was controlled over all {units}s that passed quality checks.",
-        n_targets > 1 and f"Both took Bonferroni's correction for {n_targets} targets.",
+        results.bonferroni and f"Both took {results.bonferroni}.",
         n
         and "The smallest detectable effect has 80% power at the permutations' family-wise "
         "threshold.",

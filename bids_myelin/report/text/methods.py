@@ -8,6 +8,7 @@ from bids_myelin.report import words
 from bids_myelin.report.results import Results
 from bids_myelin.report.text.data_methods import describe_data, describe_parcel_qa, describe_quality
 from bids_myelin.report.text.effects_methods import describe_effects, restrictions, standard_errors
+from bids_myelin.report.text.measures import describe_gains
 from bids_myelin.report.text.new_people import describe_calibration
 from bids_myelin.report.text.references import WORKS, Citations
 from bids_myelin.report.words import sentences
@@ -62,7 +63,11 @@ def methods(results: Results) -> Methods:
         paragraphs.append(_protocol(results, cite))
     else:
         paragraphs += describe_effects(results, cite) if results.differences else []
-        paragraphs += [_prediction(results, cite), _inference(results, cite)]
+        paragraphs += [
+            _prediction(results, cite),
+            _inference(results, cite),
+            describe_gains(results),
+        ]
     return Methods(list(filter(None, paragraphs)), cite.references(), cite.bibtex())
 
 
@@ -209,8 +214,7 @@ def _main_score(results: Results) -> str:
 
 def _inference(results: Results, cite: Citations) -> str:
     summary, n = results.fitted, results.fitted.n_permutations
-    n_targets = len(results.settings.target)
-    bonferroni = f" and Bonferroni's correction for {n_targets} targets" if n_targets > 1 else ""
+    bonferroni = results.bonferroni and f" and {results.bonferroni}"
     background = series(results.modelled("covariates", "confounds", "site"))
     return sentences(
         f"The main score was {_main_score(results)}.",

@@ -149,7 +149,11 @@ def _multiplicity(results: Results) -> Check:
     nested = "Whatever was tuned or chosen was chosen inside the training sets."
     corrected = results.n_compared and results.fitted.p_value is not None
     holm = corrected and f"P values are corrected for this run's {results.n_compared} results."
-    return Check(DONE, sentences(nested, holm), other_runs)
+    gains = results.table(tables.Gains) and (
+        f"The measures ({series(results.settings.compared_measures)}) were compared on the same "
+        "people and folds, and all of their results are given."
+    )
+    return Check(DONE, sentences(nested, holm, gains), other_runs)
 
 
 def _confounds(results: Results) -> Check:

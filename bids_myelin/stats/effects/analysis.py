@@ -165,7 +165,7 @@ class TargetEffects:
                 is_main = kind is tables.GroupDifferences
                 family = [self._tested(place, scale, done) for place in own]
                 as_kind = tables.Networks if is_main and scale == _BROAD else kind
-                by_scale.append(tabulate(as_kind, family, len(self.main.study.targets)))
+                by_scale.append(tabulate(as_kind, family, self.main.study.n_corrected))
                 shown += self._strongest(by_scale[-1], own, family)
             made += by_scale if kind is tables.GroupDifferences else [kind.stack(by_scale)]
         made += [*self._curves(), tables.AdjustedValues.stack(shown)]

@@ -81,7 +81,8 @@ class VertexEffects:
             For each question, the target's own first. Those of one kind, such as the pairs of
             classes, are one family of tests.
         """
-        questions, n_targets = self._questions(target), len(self._targets)
+        questions = self._questions(target)
+        n_corrected = self._targets[target].main.study.n_corrected
         for kind in dict.fromkeys(question.kind for question in questions.values()):
             places = [place for place, question in questions.items() if question.kind is kind]
             nulls = {place: self._null(target, place, done) for place in places}
@@ -99,7 +100,7 @@ class VertexEffects:
             for each, p_fdr in zip(found, by_fdr, strict=True):
                 each.table.p_fdr = p_fdr
                 for name in ("p_fdr", "p_fwer"):
-                    each.table[name] = np.minimum(each.table[name] * n_targets, 1)
+                    each.table[name] = np.minimum(each.table[name] * n_corrected, 1)
                 yield each
 
     def _questions(self, target: int) -> dict[int, Question]:
