@@ -53,7 +53,7 @@ def test_rows_are_joined_by_their_labels_and_never_by_their_numbers(frames):
         study = load_study(participants=pair[0], features=pair[1])
         ages = dict(zip(study.features["r-0"], study.participants.group, strict=True))
         assert ages == dict(zip(regions["r-0"], people.group, strict=True))
-    with pytest.raises(DataError, match="No ID of `features`.*matches one of|No ID of `particip"):
+    with pytest.raises(DataError, match="No ID of `participants`"):
         load_study(participants=people, features=numbered[1])
 
 

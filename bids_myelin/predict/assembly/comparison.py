@@ -66,13 +66,19 @@ def _gains(results: list[Result]) -> Iterator[Gains]:
                 target=whole.target,
                 measure=measure,
                 beside=series(others),
-                without=without.values[main],
-                **_side_by_side(scored, without, main),
-                # The share of resamples without a gain. Shuffles would test another claim: that
-                # no measure predicts.
-                p_value=permutation_p(0.0, -_paired(scored, without, main)),
+                **gain(scored, without, main),
                 p_corrected=np.nan,
             )
+
+
+def gain(scored: Scored, without: Scored, main: str) -> dict[str, Any]:
+    """Give a score's lead over another, whose p value is the share of resamples without a lead.
+
+    Shuffles of the target would test another claim: that neither model predicts it.
+    """
+    p_value = permutation_p(0.0, -_paired(scored, without, main))
+    both = _side_by_side(scored, without, main)
+    return {"without": without.values[main], **both, "p_value": p_value}
 
 
 def _side_by_side(scored: Scored, reference: Scored, main: str) -> dict[str, Any]:
