@@ -34,6 +34,8 @@ _COHORT = {
     "myelin=m.tsv thickness=t.tsv. Tables of one name are joined",
     "--select COLUMN=A,B": "only the people who meet every condition, such as group=A,B, "
     "'site!=C' or 'age>25'",
+    "--train-on COLUMN=LEVEL": "fit only to these people, such as group=control, and predict the "
+    "others too. For a number such as age, the corrected gap is then tested between the groups",
     "--visits": "what to use of a person with several visits; change is the last less the first",
     "--covariates COLUMN": "candidate predictors beside the parcels. The p value then tests what "
     "the parcels add",
@@ -102,6 +104,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         map={"choices": tuple(MYELIN.maps)},
         measure_names={"flag": "--measure-table"},
         select={"type": _selection},
+        train_on={"type": _selection},
         visits={"choices": VISIT_CHOICES},
     )
     rules: dict[str, Any] = {name: {"choices": allowed} for name, allowed in CHOICES.items()}

@@ -16,6 +16,7 @@ from bids_myelin.errors import DataError, UsageError
 from bids_myelin.group.cohort.building import build_cohort
 from bids_myelin.group.cohort.columns import ColumnReader
 from bids_myelin.group.cohort.rows import Cohort
+from bids_myelin.group.cohort.training import Division, divide
 from bids_myelin.group.features.loading import Features
 from bids_myelin.group.features.measures import load_measures
 from bids_myelin.group.features.thickness import load_thickness
@@ -64,6 +65,7 @@ class Inputs:
     thickness: np.ndarray | None = None  # laid out like the cohort's values
     compared: dict[str, np.ndarray] = field(default_factory=dict)  # dense maps, by their names
     measures: tuple[str, ...] = ()
+    division: Division | None = None  # under --train-on, where `cohort` is the training people
 
     @property
     def combinations(self) -> list[tuple[str, ...]]:
@@ -77,15 +79,21 @@ class Inputs:
         if not measures:
             return self
         features = Features.side_by_side({name: self.features.parts[name] for name in measures})
-        cohort = replace(
-            self.cohort,
-            names=features.names,
-            values=self.cohort.rows_of(features.visits, features.values),
-            measure_starts=features.measure_starts,
-            # Tests of all measures together are one family already.
-            n_measures=len(self.measures) if len(measures) < len(self.measures) else 1,
-        )
-        return replace(self, features=features, cohort=cohort)
+        # Tests of all measures together are one family already.
+        n_measures = len(self.measures) if len(measures) < len(self.measures) else 1
+
+        def narrowed(cohort: Cohort) -> Cohort:
+            return replace(
+                cohort,
+                names=features.names,
+                values=cohort.rows_of(features.visits, features.values),
+                measure_starts=features.measure_starts,
+                n_measures=n_measures,
+            )
+
+        if division := self.division:
+            division = division._replace(everyone=narrowed(division.everyone))
+        return replace(self, features=features, cohort=narrowed(self.cohort), division=division)
 
     def resolved_settings(self) -> dict[str, Any]:
         """Give every setting that can change a result, and none that only changes the speed."""
@@ -103,6 +111,7 @@ class Inputs:
             "compared_measures": self.measures,
             "atlas": VERTICES if cohort.at_vertices else kinds[0].atlas if kinds else None,
             "select": list(map(str, cohort.select)),
+            "train_on": cohort.train_on and str(cohort.train_on),
             "prediction": self.settings.prediction,
             "compare_maps": self.settings.compare_maps,
             "apply_model": self.settings.apply_model,
@@ -180,6 +189,7 @@ def read_inputs(run: RunSettings, settings: GroupSettings, quality: QualitySetti
         known = model.site_records if model else None
         is_scored = any(column.is_known.any() for column in cohort.roles["target"])
         structure: list[str] = []
+        division = None
         try:
             if chosen.find_site and (is_scored or known):
                 finder = SiteFinder(run.bids_dir, reader, site_columns, scanners, known)
@@ -190,6 +200,8 @@ def read_inputs(run: RunSettings, settings: GroupSettings, quality: QualitySetti
             if chosen.find_family and is_scored:
                 cohort, findings = find_families(cohort, alike, reader)
                 structure += _accept("family", findings, settings.predict.protocol)
+            if chosen.train_on:
+                cohort, division = divide(cohort, chosen.train_on, reader, roster)
         finally:
             # Open questions come before any refusal, which may rest on a provisional answer.
             questions.stop_if_open()
@@ -212,6 +224,7 @@ def read_inputs(run: RunSettings, settings: GroupSettings, quality: QualitySetti
         thickness=None if thickness is None else cohort.rows_of(features.visits, thickness),
         compared=compared,
         measures=() if model else tuple(features.parts),
+        division=division,
     )
 
 
@@ -252,6 +265,7 @@ def _with_default_target(
         given.confounds,
         given.clinical,
         given.by,
+        given.train_on,
         given.beyond_thickness,
         features.parts,
     )

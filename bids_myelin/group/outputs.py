@@ -133,7 +133,7 @@ def data_checksum(inputs: Inputs) -> str:
     str
         A digest of the people, their values and any applied model.
     """
-    cohort = inputs.cohort
+    cohort = inputs.division.everyone if inputs.division else inputs.cohort
     order = np.argsort(cohort.names)
     columns = {name: _as_saved_anywhere(values) for name, values in cohort.table().items()}
     return digest(
@@ -143,6 +143,7 @@ def data_checksum(inputs: Inputs) -> str:
         checksum(read_json(inputs.model.path)) if inputs.model else None,
         *([] if inputs.thickness is None else [_as_saved_anywhere(inputs.thickness)[:, order]]),
         *map(_as_saved_anywhere, inputs.compared.values()),
+        *([inputs.division.groups.labels()] if inputs.division else []),
     )
 
 

@@ -24,8 +24,9 @@ STEPS = {
     "no_site": "No site",
     "no_confound": "No value of a confound",
     "no_covariate": "No value of a covariate",
+    "train_on": "Only predicted, and not trained on",
 }
-_ASKED_FOR = ("user", "select", "visits")
+_ASKED_FOR = ("user", "select", "visits", "train_on")
 
 
 class Roster:

@@ -64,6 +64,7 @@ class CohortSettings:
     target: tuple[str, ...] = ()
     positive: tuple[str, ...] = ()
     select: tuple[Selection, ...] = ()
+    train_on: Selection | None = None
     visits: str | None = None
     covariates: tuple[str, ...] = ()
     confounds: tuple[str, ...] = ()
@@ -146,6 +147,7 @@ class CohortSettings:
         return (
             *self.target,
             *(each.column for each in self.select),
+            *([self.train_on.column] if self.train_on else ()),
             *self.covariates,
             *self.confounds,
             *filter(None, (self.site, self.family)),
@@ -188,6 +190,11 @@ class GroupSettings:
             raise UsageError(f"--protocol only predicts. Give {asked} in a run of its own.")
         if self.predict.protocol and len(self.cohort.measures) > 1:
             raise UsageError("--protocol takes one measure. Give each in a run of its own.")
+        if self.cohort.train_on and (self.predict.protocol or not self.prediction):
+            raise UsageError(
+                "--train-on predicts by the usual cross-validation. Leave out --protocol, "
+                "--no-prediction and --atlas vertices."
+            )
 
     def refuse_idle_when_applying(self) -> None:
         """Stop at any option, as the user gave it, that a stored model would ignore."""

@@ -125,6 +125,13 @@ class Differences(Struct, kw_only=True):
     vertices: VertexTests | None = None
 
 
+class Others(Struct):
+    """Those whom the models only predicted. `n_withheld` counts any training people too."""
+
+    n_people: int
+    n_withheld: int
+
+
 class Contrasted(Prediction, kw_only=True):
     """The regions' ties to a target, which was not predicted."""
 
@@ -157,6 +164,7 @@ class Fitted(Prediction, kw_only=True):
     n_unequal_spread: int | None = None
     n_compared: int | None = None
     differences: Differences | None = None
+    others: Others | None = None
 
 
 class Applied(Prediction, kw_only=True):
@@ -226,6 +234,7 @@ _ONLY_IF_PRESENT = (
     "n_unequal_spread",
     "n_compared",
     "differences",
+    "others",
 )
 
 

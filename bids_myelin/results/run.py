@@ -170,3 +170,4 @@ class Settings(Struct):
     by: str | None = None
     measure_names: list[str] = []
     compared_measures: list[str] = []
+    train_on: str | None = None

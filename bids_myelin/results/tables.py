@@ -59,6 +59,54 @@ class People(Predicted, file="people"):
     absolute_error: Numbers = OPTIONAL
 
 
+class Everyone(Predictions, file="everyone"):
+    """Each visit's one prediction, whether or not it trained the models, and a number's gaps."""
+
+    group: Text
+    gap: Numbers = OPTIONAL
+    expected: Numbers = OPTIONAL
+    corrected_gap: Numbers = OPTIONAL
+
+
+class Groups(Table, file="groups"):
+    """The means of `Everyone` in each group. ``r_`` is a correlation with the observed number."""
+
+    group: Text
+    n_people: Numbers
+    n_training: Numbers
+    n_withheld: Numbers
+    accuracy: Numbers = OPTIONAL
+    probability: Numbers = OPTIONAL
+    observed: Numbers = OPTIONAL
+    gap: Numbers = OPTIONAL
+    corrected_gap: Numbers = OPTIONAL
+    mae: Numbers = OPTIONAL
+    coverage: Numbers = OPTIONAL
+    r_gap: Numbers = OPTIONAL
+    r_corrected_gap: Numbers = OPTIONAL
+
+
+class GapDifferences(Table, file="gap_differences"):
+    """A `group`'s corrected gap less a `reference` group's, in the range that they share."""
+
+    group: Text
+    reference: Text
+    n_group: Numbers
+    n_reference: Numbers
+    range_low: Numbers = OPTIONAL
+    range_high: Numbers = OPTIONAL
+    difference: Numbers = OPTIONAL
+    se: Numbers = OPTIONAL
+    difference_low: Numbers = OPTIONAL
+    difference_high: Numbers = OPTIONAL
+    d: Numbers = OPTIONAL
+    t: Numbers = OPTIONAL
+    df_residual: Numbers = OPTIONAL
+    p_model: Numbers = OPTIONAL
+    p: Numbers
+    p_fwer: Numbers
+
+
 class Folds(Table, file="folds"):
     """Each outer fold's model, and its main score in a column of that score's name."""
 

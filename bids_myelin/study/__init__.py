@@ -94,6 +94,13 @@ class Variable:
         kept = [self.levels[int(code)] for code in np.unique(self.values[self.known])]
         return replace(self.categorical(self.name, self.labels(), kept), index=self.index)
 
+    def among(self, levels: Sequence[str]) -> Self:
+        """Recode categories into these levels, with any other as missing. Numbers stay."""
+        if not self.levels:
+            return self
+        labels = self.labels()
+        return self.categorical(self.name, np.where(np.isin(labels, levels), labels, ""), levels)
+
     def labels(self) -> np.ndarray:
         """Give each row's level, or "" where it is missing."""
         return np.array([*self.levels, ""])[np.nan_to_num(self.values, nan=-1).astype(int)]

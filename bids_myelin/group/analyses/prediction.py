@@ -5,9 +5,12 @@ from dataclasses import replace
 from bids_myelin.errors import UsageError
 from bids_myelin.group.analyses.plan import Plan
 from bids_myelin.group.analyses.target_study import target_study, with_positive
+from bids_myelin.group.analyses.unlike_maps import refuse_processing_tied_to_target
+from bids_myelin.group.cohort.training import Division
 from bids_myelin.group.inputs import Inputs
 from bids_myelin.group.settings import MAX_MODELS
 from bids_myelin.predict.analysis import Analysis
+from bids_myelin.predict.transfer import Transfer
 from bids_myelin.tables.spelling import level_key
 
 
@@ -29,4 +32,13 @@ def plan(inputs: Inputs) -> Plan:
             "Lower --permutations or --repeats, or use --cv kfold."
         )
     settled = with_positive(settings, analysis.study, analysis.settings)
-    return Plan(finish=analysis.finish, work=analysis, settings=settled, notes=analysis.notes)
+    work = _for_everyone(analysis, inputs, inputs.division) if inputs.division else analysis
+    return Plan(finish=work.finish, work=work, settings=settled, notes=analysis.notes)
+
+
+def _for_everyone(analysis: Analysis, inputs: Inputs, division: Division) -> Transfer:
+    """Have the training people's models predict the others too."""
+    cohort, is_training, groups = division
+    refuse_processing_tied_to_target(replace(inputs, cohort=cohort), cohort.study((groups,)))
+    everyone = cohort.study(cohort.targets())
+    return Transfer(analysis, everyone, is_training, groups, len(inputs.combinations))

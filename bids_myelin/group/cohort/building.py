@@ -72,7 +72,9 @@ def build_cohort(
         sites = reader.categories(settings.site, cohort.scans)
         of_rows = site_of_rows(sites.values, len(cohort.visits))
         cohort = cohort.with_role("site", sites.with_levels(of_rows))
-    if needs_target:
+    # Under --train-on, only the training people need a target and settle its classes.
+    all_train = needs_target and not settings.train_on
+    if all_train:
         cohort = _require(cohort, roster, "no_target", targets)
     cohort = _require(cohort, roster, "no_site", cohort.roles["site"])
     cohort = _with_adjustments(cohort, reader)
@@ -85,7 +87,7 @@ def build_cohort(
         cohort = cohort.with_role(role, *(read(name, visits) for name in getattr(settings, role)))
     if settings.by:
         cohort = cohort.with_role("by", _by(cohort, reader, settings.by))
-    levels = target_levels(cohort.roles["target"] if needs_target else [], reader)
+    levels = target_levels(cohort.roles["target"] if all_train else [], reader)
     _log_columns(cohort)
     return replace(cohort, target_levels=levels)
 

@@ -1,6 +1,6 @@
 """What a model knows of its own limits, and what that makes of its predictions for new scans."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -39,6 +39,16 @@ class Judged(NamedTuple):
     held: Predictions
     ends: np.ndarray
     withheld: np.ndarray
+
+    @classmethod
+    def join(cls, parts: Sequence["Judged"]) -> Self:
+        """Put parts that were judged apart back in the order of their rows."""
+        held = Predictions.join([part.held for part in parts])
+        order = held.row.argsort()
+        ends, withheld = (
+            np.concatenate(each)[order] for each in list(zip(*parts, strict=True))[1:]
+        )
+        return cls(held.take(order), ends, withheld)
 
     def columns(self) -> dict[str, np.ndarray]:
         """Give the columns that these add to a table of predictions."""

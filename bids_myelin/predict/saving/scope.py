@@ -74,13 +74,13 @@ def describe_scans(
     columns = pipeline.steps.scaling.columns
     columns = columns[columns < sample.layout.n_parcels]
     gaps = np.isnan(sample.predictors[:, columns])
-    measures, n_known = np.zeros((len(Z), 2)), (~gaps).sum(axis=1)
-    for row in np.flatnonzero(n_known):
-        own = Z[row, : len(columns)][~gaps[row]]
-        level = np.median(own)
-        measures[row] = level, np.sqrt(np.median(np.abs(own - level)))
+    parcels, n_known = np.where(gaps, np.nan, Z[:, : len(columns)]), (~gaps).sum(axis=1)
+    level, pattern = np.zeros((2, len(Z)))
+    rows = n_known > 0
+    level[rows] = np.nanmedian(parcels[rows], axis=1)
+    pattern[rows] = np.sqrt(np.nanmedian(np.abs(parcels - level[:, None])[rows], axis=1))
     lacking = 1 / np.maximum(n_known, 1) - 1 / max(len(columns), 1)
-    return np.hstack([measures, pipeline.model.output(Z)]), lacking
+    return np.column_stack([level, pattern, pipeline.model.output(Z)]), lacking
 
 
 def reasons_to_withhold(distances: np.ndarray, design: Design) -> np.ndarray:

@@ -6,6 +6,7 @@ from bids_myelin.messages import count
 from bids_myelin.report.files import QA_PAGE, REPORT
 from bids_myelin.report.pages import analysis_listings as listings
 from bids_myelin.report.pages.effects import effects_listing, effects_sections
+from bids_myelin.report.pages.gaps import gap_sections
 from bids_myelin.report.pages.page import link, write_page
 from bids_myelin.report.pages.sections import Sections, fill
 from bids_myelin.report.plots import context, features, performance
@@ -47,6 +48,7 @@ def _sections(results: Results) -> Sections:
         listings.clinical(results, PerformanceClinical, "Clinical scores against performance"),
     ]
     return {
+        **gap_sections(results),
         **effects_sections(results),
         "Performance": (performance.PLOTTERS, [listings.scores(results), listings.people(results)]),
         "Variables": (

@@ -13,7 +13,7 @@ from bids_myelin.results.columns import Table
 from bids_myelin.results.findings import SCORES, Scored
 
 _MOST_FEATURES = 400
-_MOST_PEOPLE = 2000
+MOST_PEOPLE = 2000
 _N_STRONGEST = 20
 
 
@@ -44,7 +44,7 @@ def comparison(results: Results) -> Listing:
     table = results.parts[0].needed(tables.Comparison)
     is_compared = np.ones(table.n_rows, dtype=bool)
     is_compared[np.unique(table.target, return_index=True)[1]] = False
-    paired = _intervals(table.difference_low, table.difference_high)
+    paired = intervals(table.difference_low, table.difference_high)
     return tabulate(
         "All results",
         "Corrected p values are Holm's, over all rows. A difference is from the first row of "
@@ -52,7 +52,7 @@ def comparison(results: Results) -> Listing:
         Column("Result", table.name),
         Column("Score", [SCORES[name] for name in table.main_score]),
         Column("Value", table.score, decimal),
-        Column("95% interval", _intervals(table.low, table.high)),
+        Column("95% interval", intervals(table.low, table.high)),
         Column("Difference", np.where(is_compared, table.difference, np.nan), signed),
         Column("Its interval", np.where(is_compared, paired, "")),
         Column("p", table.p_value, number),
@@ -75,7 +75,7 @@ def gains(results: Results) -> Listing | None:
         Column("Without it", table.without, decimal),
         Column("With it", table.score, decimal),
         Column("Gain", table.difference, signed),
-        Column("95% interval", _intervals(table.difference_low, table.difference_high)),
+        Column("95% interval", intervals(table.difference_low, table.difference_high)),
         Column("p", table.p_value, number),
         Column("Corrected p", table.p_corrected, number),
     )
@@ -87,30 +87,40 @@ def people(results: Results) -> Listing:
     if results.is_applied and results.applied.n_scored < results.applied.n_people:
         scored = None
     whole = scored or results.needed(tables.Predictions)
-    table, errors = whole.take(slice(_MOST_PEOPLE)), []
+    table, errors = whole.take(slice(MOST_PEOPLE)), []
     if scored:
         worst = scored.accuracy if levels else -scored.absolute_error
-        table = scored.lowest(worst, _MOST_PEOPLE)
+        table = scored.lowest(worst, MOST_PEOPLE)
         errors = [
             Column("Right", table.accuracy, percent),
             Column("Absolute error", table.absolute_error, number),
             Column("Predictions", table.n_predictions, number),
         ]
-    chances = {level: table.numbers(f"probability_{level}") for level in levels}
-    if len(levels) == 2:
-        chances = {levels[1]: table.probability}
     return tabulate(
         "Each person",
         cut(table, whole),
         Column("Visit", table.visit_names()),
-        Column("Observed", table.observed, None if levels else number),
-        Column("Predicted", table.predicted, None if levels else number),
-        Column("95% interval from", table.low, number),
-        Column("to", table.high, number),
-        *(Column(f"P({level})", values, decimal) for level, values in chances.items()),
-        Column("Withheld for its", table.withheld),
+        *prediction_columns(table, levels),
         *errors,
     )
+
+
+def prediction_columns(table: tables.Predicted, levels: list[str]) -> list[Column]:
+    """What was observed and predicted of each visit, and how surely."""
+    return [
+        Column("Observed", table.observed, None if levels else number),
+        Column("Predicted", table.predicted, None if levels else number),
+        Column("95% interval", intervals(table.low, table.high)),
+        *probability_columns(table, levels),
+        Column("Withheld for its", table.withheld),
+    ]
+
+
+def probability_columns(table: Table, levels: list[str]) -> list[Column]:
+    """The probability of the positive class, or else of each."""
+    if len(levels) == 2:
+        return [Column(f"P({levels[1]})", table.numbers("probability"), decimal)]
+    return [Column(f"P({each})", table.numbers(f"probability_{each}"), decimal) for each in levels]
 
 
 def features(results: Results) -> Listing | None:
@@ -219,7 +229,7 @@ def left_out(results: Results) -> Listing | None:
     """Everyone who is not in the analysis."""
     if not (whole := results.table(tables.LeftOut)):
         return None
-    table = whole.take(slice(_MOST_PEOPLE))
+    table = whole.take(slice(MOST_PEOPLE))
     steps = {step.step: step.description for step in results.run.flow}
     return tabulate(
         "Who was left out",
@@ -244,7 +254,8 @@ def settings(results: Results) -> Listing:
     )
 
 
-def _intervals(low: np.ndarray, high: np.ndarray) -> list[str]:
+def intervals(low: np.ndarray, high: np.ndarray) -> list[str]:
+    """Give each row's two ends in words."""
     return [words.interval("", ends) for ends in zip(low, high, strict=True)]
 
 

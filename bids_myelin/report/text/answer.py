@@ -8,9 +8,10 @@ from bids_myelin.report import words
 from bids_myelin.report.results import Results
 from bids_myelin.report.text import maps
 from bids_myelin.report.text.effects import effects_points, effects_verdict
+from bids_myelin.report.text.gaps import gap_verdict, others_point
 from bids_myelin.report.words import LEVEL, number, people, sentences
 from bids_myelin.results import tables
-from bids_myelin.results.findings import SCORES, Applied, Contrasted, Scored, Validated
+from bids_myelin.results.findings import SCORES, Applied, Contrasted, Fitted, Scored, Validated
 
 
 class Answer(NamedTuple):
@@ -49,7 +50,12 @@ def answer(results: Results) -> Answer:
     }
     if results.observed is None or results.is_training_sample:
         points |= {"How sure": "", "Against what": ""}
-    return Answer(*verdict(results), {name: text for name, text in points.items() if text})
+    tone, headline = verdict(results)
+    if results.table(tables.Everyone):
+        points = {"The others": others_point(results)} | points
+        if compared := gap_verdict(results):
+            points, (tone, headline) = {"The model": headline} | points, compared
+    return Answer(tone, headline, {name: text for name, text in points.items() if text})
 
 
 def _unscored(results: Results) -> Answer:
@@ -220,7 +226,9 @@ def _on_whom(results: Results) -> str:
         and f"No prediction is given for {summary.n_withheld:,} whose scans lie far outside the "
         "training data.",
     )
-    left_out = n_start > n and f"Left out: {n_start - n:,} of {n_start:,}."
+    others = summary.others if isinstance(summary, Fitted) else None
+    n_lost = n_start - n - (others.n_people if others else 0)
+    left_out = n_lost > 0 and f"Left out: {n_lost:,} of {n_start:,}."
     return sentences(f"{', '.join(cohort)}.", unscored, left_out)
 
 
@@ -309,6 +317,8 @@ def _limits(results: Results) -> str:
             f"The model was fitted to {people(results.applied.n_training_people)}. It cannot tell "
             f"whether {unseen} are in this cohort. This is an external test only if none are."
         )
+        if results.applied.is_calibrated:
+            scope += " For people or scanners unlike its own, it may be too sure of a prediction."
     else:
         scope = "This is cross-validation within one study, with no test on an independent cohort."
     is_adjusted = results.is_applied or results.removed_in_training

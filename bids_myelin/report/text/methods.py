@@ -8,6 +8,7 @@ from bids_myelin.report import words
 from bids_myelin.report.results import Results
 from bids_myelin.report.text.data_methods import describe_data, describe_parcel_qa, describe_quality
 from bids_myelin.report.text.effects_methods import describe_effects, restrictions, standard_errors
+from bids_myelin.report.text.gaps import describe_others
 from bids_myelin.report.text.measures import describe_gains
 from bids_myelin.report.text.new_people import describe_calibration
 from bids_myelin.report.text.references import WORKS, Citations
@@ -67,6 +68,7 @@ def methods(results: Results) -> Methods:
             _prediction(results, cite),
             _inference(results, cite),
             describe_gains(results),
+            describe_others(results, cite),
         ]
     return Methods(list(filter(None, paragraphs)), cite.references(), cite.bibtex())
 

@@ -20,6 +20,9 @@ class Check(NamedTuple):
     did_not: str = ""
 
 
+_EACH_PERSON = (
+    "Each prediction says how sure it is, and none is made far outside the training data."
+)
 _ON_TRAINING_DATA = Check(NOT_DONE, "", "The model was scored on the scans that it was fitted to.")
 
 
@@ -55,8 +58,15 @@ def _out_of_sample(results: Results) -> Check:
     if results.is_training_sample:
         return _ON_TRAINING_DATA
     if results.is_applied:
-        return Check(DONE, "A saved model predicted this cohort without being refitted.")
-    return Check(DONE, "Every score comes from people whom the model was not fitted to.")
+        did = "A saved model predicted this cohort without being refitted."
+        if not results.applied.is_calibrated:
+            return Check(DONE, did, "The model is too old to say how sure each prediction is.")
+        return Check(DONE, f"{did} {_EACH_PERSON}")
+    others = results.fitted.others and (
+        f"Those who trained no model were predicted in just the same way. {_EACH_PERSON}"
+    )
+    did = "Every score comes from people whom the model was not fitted to."
+    return Check(DONE, sentences(did, others))
 
 
 def _independence(results: Results) -> Check:
@@ -157,6 +167,15 @@ def _multiplicity(results: Results) -> Check:
 
 
 def _confounds(results: Results) -> Check:
+    check = _background(results)
+    if results.levels or not results.table(tables.Everyone):
+        return check
+    corrected = f"The gap was corrected for {results.target} itself, with training people alone."
+    status = PARTLY if check.status == NOT_DONE else check.status
+    return check._replace(status=status, did=sentences(check.did, corrected))
+
+
+def _background(results: Results) -> Check:
     background = series(results.background)
     if not background and results.is_applied:
         return Check(NOT_DONE, "", "No confound or site was examined in this cohort.")

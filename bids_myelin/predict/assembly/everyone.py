@@ -1,0 +1,137 @@
+"""The tables of a model that was trained on some people and predicted everyone."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from bids_myelin.predict.arm import Arm
+from bids_myelin.predict.notes import few, missing_notes
+from bids_myelin.predict.sample import Sample
+from bids_myelin.predict.saving.calibration import coverage_notes
+from bids_myelin.predict.saving.reliability import Judged
+from bids_myelin.predict.scoring.performance import predictions_table
+from bids_myelin.predict.scoring.scores import Scorer, ratio
+from bids_myelin.results.columns import Table
+from bids_myelin.results.findings import Others
+from bids_myelin.results.tables import Everyone, GapDifferences, Groups
+from bids_myelin.stats.gaps import FEWEST_TO_COMPARE, GapMethod, Gaps, compare_groups, expected_gain
+from bids_myelin.study import Study, Variable
+from bids_myelin.study.design import Design
+
+
+def describe_everyone(
+    arm: Arm,
+    study: Study,
+    groups: Variable,
+    is_training: np.ndarray,
+    sample: Sample,
+    judged: Judged,
+    method: GapMethod,
+) -> tuple[list[Table], Others, list[str]]:
+    """Give each person's prediction and, for a number, correct and test the gap.
+
+    Parameters
+    ----------
+    arm
+        The training people's target and method.
+    study, groups, is_training, sample, judged
+        Each has a row for every scan.
+    method
+        How the gap is tested.
+
+    Returns
+    -------
+    tables, summary, notes
+    """
+    target, design = study.targets[arm.target_number], sample.design
+    scorer, is_withheld = Scorer(sample, arm.settings.balance), judged.withheld != ""
+    known = target.among(arm.target.levels)
+    table = Everyone.of(predictions_table(study, known, scorer, judged.held))
+    table.update(judged.columns(), group=groups.labels(), in_training=is_training)
+    notes = [*missing_notes(study.take(~is_training), np.arange(study.X.shape[1]))]
+    notes += [*_strange_levels(study, arm.study), *judged.notes(study.person)]
+    tables: list[Table] = [table]
+    if target.levels:
+        table.observed = target.labels()
+        is_right = table.predicted == table.observed
+        per_scan = {"accuracy": np.where(np.isnan(sample.y) | is_withheld, np.nan, is_right)}
+        per_scan |= {name: table[name] for name in table if name.startswith("probability")}
+    else:
+        gain = judged.held.ranking()[:, 0]
+        table.gap = table.predicted - target.values
+        table.expected = table.baseline + expected_gain(study, target, gain, is_training)
+        table.corrected_gap = table.predicted - table.expected
+        is_corrected = ~np.isnan(table.corrected_gap)
+        gaps = Gaps.of(study, target, gain, groups, is_training)
+        tests = compare_groups(gaps.take(is_corrected), method)
+        tables += [tests] if tests.n_rows else []
+        per_scan = {name: table[name] for name in ("observed", "gap", "corrected_gap")}
+        per_scan |= {"mae": np.abs(table.gap), "coverage": judged.covers(target.values)}
+        notes += _gap_notes(table, tests, target.name, design, per_scan["coverage"])
+    tables.append(Groups.stack(_group_rows(table, groups, design, per_scan)))
+    others = Others(
+        n_people=design.take(~is_training).n_people,
+        n_withheld=design.take(is_withheld).n_people,
+    )
+    return tables, others, notes
+
+
+def _group_rows(
+    table: Everyone, groups: Variable, design: Design, per_scan: dict[str, np.ndarray]
+) -> Iterator[dict[str, object]]:
+    """Average each group's scans so that each person counts once."""
+    for level in groups.levels if groups.known.all() else (*groups.levels, ""):
+        rows = table.group == level
+        own, part = design.take(rows), table.take(rows)
+        row: dict[str, object] = {
+            "group": level,
+            "n_people": own.n_people,
+            "n_training": own.take(part.in_training).n_people,
+            "n_withheld": own.take(part.withheld != "").n_people,
+        }
+        for name, values in per_scan.items():
+            row[name] = _mean(values[rows], own.weights())
+        for name in ("gap", "corrected_gap") if "gap" in table else ():
+            row[f"r_{name}"] = _correlation(part[name], part.observed, own.weights())
+        yield row
+
+
+def _mean(values: np.ndarray, weights: np.ndarray) -> float:
+    known = ~np.isnan(values)
+    return float(ratio(weights[known] @ values[known], weights[known].sum()))
+
+
+def _correlation(first: np.ndarray, second: np.ndarray, weights: np.ndarray) -> float:
+    if (known := ~np.isnan(first + second)).sum() < FEWEST_TO_COMPARE:
+        return np.nan
+    moments = np.cov(first[known], second[known], aweights=weights[known])
+    return float(ratio(moments[0, 1], np.sqrt(moments[0, 0] * moments[1, 1])))
+
+
+def _strange_levels(everyone: Study, trained: Study) -> Iterator[str]:
+    for given, known in zip(everyone.background, trained.background, strict=True):
+        if (is_strange := ~given.among(known.levels).known & given.known).any():
+            yield (
+                f"No training person has {given.name} = {few(given.labels()[is_strange])}, so "
+                f"the predictions of {few(everyone.person[is_strange])} do not allow for it."
+            )
+
+
+def _gap_notes(
+    table: Everyone, tests: GapDifferences, target: str, design: Design, covered: np.ndarray
+) -> Iterator[str]:
+    if (lacks := np.isnan(table.corrected_gap) & ~np.isnan(table.gap)).any():
+        yield (
+            f"There is no corrected gap for {few(table.participant_id[lacks])}, since too few "
+            f"training people are like them in {target}, site or confounds."
+        )
+    if (is_untested := np.isnan(tests.p)).any():
+        pairs = zip(tests.group[is_untested], tests.reference[is_untested], strict=True)
+        yield (
+            f"The gap is not tested for {few(map(' against '.join, pairs))}. A test needs "
+            f"{FEWEST_TO_COMPARE} unrelated people of each group in a shared range of {target}, "
+            "groups that the sites and confounds do not decide, and models that use some region."
+        )
+    if (rows := ~table.in_training & ~np.isnan(covered)).any():
+        own = design.take(rows)
+        yield from coverage_notes(_mean(covered[rows], own.weights()), own.n_families)

@@ -1,0 +1,220 @@
+"""The gap between a predicted and a true number: its correction, and its test between groups.
+
+A model pulls its predictions towards the training mean, so the plain gap falls as the true number
+rises. docs/one-person.md explains the method.
+"""
+
+from dataclasses import replace
+from itertools import combinations
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy.special import fdtrc
+
+from bids_myelin.results.tables import GapDifferences
+from bids_myelin.stats.differences import RegionModel, adjustment, standardized
+from bids_myelin.stats.effects import sizes
+from bids_myelin.stats.effects.analysis import MOST_PAIRED_CLASSES
+from bids_myelin.stats.effects.hypotheses import Spline
+from bids_myelin.stats.linear import LinearTest, Spread, span, weighted_base
+from bids_myelin.stats.regressors import Regressors, regress
+from bids_myelin.stats.shuffles import shuffle_rng
+from bids_myelin.stats.significance import holm, permutation_p
+from bids_myelin.stats.spreads import Spreads
+from bids_myelin.stats.terms import Terms
+from bids_myelin.study import Study, Variable, factor_columns, indicator_matrix
+from bids_myelin.study.design import Design
+
+# The pull is followed this many of the target's SDs beyond the training range, and no further.
+MOST_SDS_BEYOND = 0.25
+# With fewer unrelated people than this in the range that two groups share, there is no test.
+FEWEST_TO_COMPARE = 5
+# With fewer people, a bend in the pull would be mostly noise.
+FEWEST_TO_BEND = 20
+
+
+def expected_gain(
+    study: Study, target: Variable, gain: np.ndarray, is_training: np.ndarray
+) -> np.ndarray:
+    """Learn from training people alone what a model says of people like each row.
+
+    Parameters
+    ----------
+    study, target
+        Everyone's background and true number.
+    gain : (scans,)
+        What the regions add to each held-out prediction, in the target's units. NaN is withheld.
+    is_training : (scans,)
+        The rows to learn from.
+
+    Returns
+    -------
+    (scans,)
+        The gain of a training person with the same number, confounds and site. It is NaN where
+        that would be a guess: beyond the training range, or at a site or level that it lacks.
+    """
+    variables, y = (target, *study.background), target.values
+    plain, factors = indicator_matrix(variables, len(y)), factor_columns(variables)
+    rows = np.flatnonzero(is_training & ~np.isnan(gain))
+    design = Design.of(study).take(rows)
+    if design.n_families < FEWEST_TO_COMPARE:
+        return np.full(len(y), np.nan)
+    regressors = Regressors.fit(plain[rows], design.weights(), factors)
+    columns = [regressors.encode(plain, factors, np.nan), _bend(target, rows, design)]
+    response = standardized(gain[rows, None])
+    if terms := Terms.fit(plain[rows], factors, response, response, design):
+        columns.append(terms.encode(plain, factors))
+    basis = np.hstack(columns)
+    is_whole = ~np.isnan(basis[rows]).any(axis=1)
+    fit = regress(basis[rows[is_whole]], gain[rows[is_whole], None], design.weights()[is_whole])
+    margin = MOST_SDS_BEYOND * y[rows].std()
+    is_inside = (y >= y[rows].min() - margin) & (y <= y[rows].max() + margin)
+    return np.where(is_inside, fit[0] + basis @ fit[1:, 0], np.nan)
+
+
+def _bend(target: Variable, rows: np.ndarray, design: Design) -> np.ndarray:
+    """Give the curve that is allowed for without evidence, with knots placed among some rows."""
+    spline = Spline.of(target.take(rows)) if design.n_people >= FEWEST_TO_BEND else None
+    if spline is None:
+        return np.empty((len(target.values), 0))
+    return spline.bend(target.values) / target.values[rows].std()
+
+
+class Gaps(NamedTuple):
+    """What is tested. The `study`'s one feature is each scan's gain.
+
+    `teaching` has a length of 1, and says how much each scan's noise shapes the models' weights.
+    It follows the target beyond the background, and is 0 outside the training people.
+    """
+
+    study: Study
+    target: Variable
+    groups: Variable
+    teaching: np.ndarray
+
+    @classmethod
+    def of(
+        cls,
+        study: Study,
+        target: Variable,
+        gain: np.ndarray,
+        groups: Variable,
+        is_training: np.ndarray,
+    ) -> Self:
+        """Take what `expected_gain` does, and each scan's group."""
+        roles = ("covariates", "confounds", "person", "family", "site")
+        alone = Study(X=gain[:, None], **{role: getattr(study, role) for role in roles})
+        spread, teaching = Spread.of(Design.of(study).take(is_training)), np.zeros(len(gain))
+        background = indicator_matrix(study.background, len(gain))[is_training]
+        y = target.values[is_training] * np.sqrt(spread.weights)
+        teaching[is_training] = span(y[:, None], weighted_base(background, spread)).sum(axis=1)
+        return cls(alone, target, groups, teaching)
+
+    def take(self, rows: np.ndarray) -> "Gaps":
+        """Keep some scans."""
+        study, target, groups, teaching = self
+        return Gaps(study.take(rows), target.take(rows), groups.take(rows), teaching[rows])
+
+
+class GapMethod(NamedTuple):
+    """Shuffles can only raise a p value. Corrected ones are multiplied by the run's `n_results`."""
+
+    n_shuffles: int
+    seed: int
+    n_results: int = 1
+
+
+def compare_groups(gaps: Gaps, method: GapMethod) -> GapDifferences:
+    """Test each two groups at equal values of the target, within the range that both have.
+
+    Parameters
+    ----------
+    gaps
+        With over eight groups, each is compared with the first alone.
+    method
+        The shuffles, and how many results share the error rate.
+
+    Returns
+    -------
+    GapDifferences
+        A row for each pair, which has only its names and sizes if it cannot be tested.
+    """
+    n_groups = len(gaps.groups.levels)
+    pairs = list(combinations(range(n_groups), 2))
+    pairs = pairs if n_groups <= MOST_PAIRED_CLASSES else pairs[: n_groups - 1]
+    rows = [_compare(_shared_range(gaps, pair), method) for pair in pairs]
+    if not rows:
+        return GapDifferences.empty()
+    table = GapDifferences.stack(rows)
+    table.p_fwer, is_tested = table.p.copy(), ~np.isnan(table.p)
+    table.p_fwer[is_tested] = np.minimum(holm(table.p[is_tested]) * method.n_results, 1)
+    return table
+
+
+def _shared_range(gaps: Gaps, pair: tuple[int, int]) -> Gaps:
+    """Keep two groups where both have people, since elsewhere a curve looks like a difference."""
+    y, levels = gaps.target.values, [gaps.groups.levels[code] for code in pair]
+    sides = [gaps.groups.values == code for code in pair]
+    is_kept = sides[0] | sides[1]
+    for side in sides:
+        is_kept &= (y >= y[side].min(initial=np.inf)) & (y <= y[side].max(initial=-np.inf))
+    groups = replace(gaps.groups, values=np.where(is_kept, gaps.groups.values, np.nan))
+    return gaps._replace(groups=groups.among(levels))
+
+
+def _compare(pair: Gaps, method: GapMethod) -> dict[str, object]:
+    groups, whole = pair.groups, Design.of(pair.study)
+    first, second = sides = [whole.take(groups.values == code) for code in (0, 1)]
+    row: dict[str, object] = {
+        "group": groups.levels[1],
+        "reference": groups.levels[0],
+        "n_group": second.n_people,
+        "n_reference": first.n_people,
+        "p": np.nan,
+    }
+    if min(side.n_families for side in sides) < FEWEST_TO_COMPARE:
+        return row
+    pair = pair.take(np.flatnonzero(groups.known))
+    model = _model(pair)
+    if not model.parcels.size or np.isnan((test := model.test()).p[0]):
+        return row
+    test = _allow_for_shared_models(test, model, pair)
+    p, size, reach = test.p[0], sizes.cohens_d(test), sizes.margin(test)
+    if method.n_shuffles and model.shuffler.movable_share(pair.groups.values):
+        rngs = (shuffle_rng(method.seed, number) for number in range(method.n_shuffles))
+        sources = list(map(model.shuffler.draw, rngs))
+        null = Spreads.fit(model).evidence(model, np.array(sources))[:, 0]
+        p = max(p, permutation_p(model.observed()[0], null))
+    return row | {
+        "range_low": pair.target.values.min(),
+        "range_high": pair.target.values.max(),
+        "difference": test.slope,
+        "se": test.se,
+        "difference_low": test.slope - reach,
+        "difference_high": test.slope + reach,
+        "d": size.size,
+        "t": test.slope / test.se,
+        "df_residual": test.df_residual,
+        "p_model": test.p,
+        "p": p,
+    }
+
+
+def _model(pair: Gaps) -> RegionModel:
+    """Regress the gain on the group, beside curves of the target and the background."""
+    study, target, groups, _ = pair
+    study, design = replace(study, confounds=(target, *study.confounds)), Design.of(study)
+    chosen = adjustment(study.background, study.X, groups.contrasts(), design)
+    bend = _bend(target, np.arange(len(study.X)), design)
+    return RegionModel(study, groups, adjusted=chosen._replace(columns=np.c_[chosen.columns, bend]))
+
+
+def _allow_for_shared_models(test: LinearTest, model: RegionModel, pair: Gaps) -> LinearTest:
+    """Widen a test that compares with training people from one end of their range.
+
+    Their noise counts twice: in their own predictions, and through the models that predict each
+    other. That at most doubles the variance along `teaching`, and leaves the rest as it is.
+    """
+    factor = 1 + (pair.teaching @ span(model.residuals[1])[:, 0]) ** 2
+    f = test.f / factor
+    return test._replace(se=test.se * factor**0.5, f=f, p=fdtrc(1, test.df_residual, f))
