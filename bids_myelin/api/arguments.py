@@ -125,8 +125,8 @@ def _with_ids(frame: pd.DataFrame, name: str, id_column: str | None) -> pd.DataF
     """Make a column of the index, unless one already holds the people's IDs."""
     if frame.columns.nlevels > 1:
         raise UsageError(f"`{name}` has several rows of column names. Join them into one.")
-    # As float32, 1.1 is written with fewer digits than it has.
-    frame = frame.astype(dict.fromkeys(frame.select_dtypes("float32"), float))
+    # A float32 is written with fewer digits than it has. The copy joins the columns' blocks.
+    frame = frame.astype(dict.fromkeys(frame.select_dtypes("float32"), float)).copy()
     index, columns = frame.index, list(map(str, frame.columns))
     if any(index.names):
         return frame.reset_index([n for n in index.names if n and n not in frame.columns])

@@ -11,7 +11,7 @@ from bids_myelin.api.arguments import options
 from bids_myelin.errors import AppError
 
 # A flag, and the next word, which may be its value.
-_FLAG = re.compile(r"(?:argument )?(?<![\w-])(--[a-z][a-z0-9-]*)( [^\s,;]*[^\s,;:.)])?")
+_FLAG = re.compile(r"(?:argument )?(?<![\w-])(--[a-z][a-z0-9-]*)( \S*[^\s,;:.)])?")
 # A message that offers a flag in these words goes on to give its value.
 _OFFERS = re.compile(r"\b([Aa]dd|as in|or|[Uu]se|give) $")
 _PROSE = (" or", " and", " to", " for", " with", " in")
@@ -64,6 +64,6 @@ def _as_argument(found: re.Match[str]) -> str:
     is_offered = _OFFERS.search(found.string[: found.start()]) and after not in ("", *_PROSE)
     if value.isupper() and value == action.metavar:
         return f"`{action.dest}`"
-    if is_offered or value in ("none", *(action.choices or ())):
+    if is_offered or "=" in value or value in ("none", *(action.choices or ())):
         return f"`{action.dest}={value!r}`"
     return f"`{action.dest}`{after}"

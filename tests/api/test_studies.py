@@ -147,6 +147,11 @@ def test_the_log_names_pythons_arguments_once(frames, caplog):
     assert "--" not in caplog.text and "bids-myelin-" not in caplog.text
 
 
+def test_a_flags_value_is_reworded_with_it():
+    said = reword("Add --missing-values age=0,99, or choose with --select site=A or --visits.")
+    assert said == "Add `missing_values='age=0,99'`, or choose with `select='site=A'` or `visits`."
+
+
 def test_every_option_is_reworded():
     for action in options().values():
         assert reword(f"See {action.option_strings[-1]}.").startswith(f"See `{action.dest}")

@@ -20,6 +20,8 @@ from bids_myelin.results.tables import Baselines, Comparison, Gains, LearningCur
 from bids_myelin.stats.significance import holm, permutation_p
 from bids_myelin.study.arrays import Arrays
 
+_CHANCE = {"auc": 0.5, "r2": 0.0}
+
 
 def compare(results: list[Result]) -> list[Result]:
     """Correct predictions for their number, and set each beside its target's first.
@@ -76,7 +78,9 @@ def gain(scored: Scored, without: Scored, main: str) -> dict[str, Any]:
 
     Shuffles of the target would test another claim: that neither model predicts it.
     """
-    p_value = permutation_p(0.0, -_paired(scored, without, main))
+    lead = _paired(scored, without, main)
+    # To be less far below chance than another model is no gain.
+    p_value = permutation_p(0.0, -lead * (scored.values[main] > _CHANCE[main]))
     both = _side_by_side(scored, without, main)
     return {"without": without.values[main], **both, "p_value": p_value}
 
