@@ -13,11 +13,11 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from bids_myelin.api.wording import in_python_words
+from bids_myelin.cli.reports import draw_results
 from bids_myelin.dataset.json_files import read_json
 from bids_myelin.errors import OutputError, UsageError
 from bids_myelin.group.folder import ResultFolder
 from bids_myelin.report.files import FIGURES, REPORT
-from bids_myelin.report.pages.group import write_group_reports
 from bids_myelin.report.plots.figures import kept_plots
 from bids_myelin.results.columns import Flags, Numbers, Table, Text
 from bids_myelin.results.files import SUMMARY, Stored
@@ -69,8 +69,8 @@ class _Report:
     def drawn(self) -> dict[Path, dict[str, Figure]]:
         if self._figures is None:
             self.refuse_if_replaced()
-            with in_python_words(), ResultFolder(self.folder).held(), kept_plots() as plots:
-                write_group_reports(self.folder)
+            with in_python_words(), kept_plots() as plots:
+                draw_results(self.folder)
             self._figures = {}
             for folder, plot in plots:
                 stem = folder / FIGURES / plot.name
@@ -108,7 +108,11 @@ class Results:
     def __init__(self, stored: Stored, report: _Report) -> None:
         self.folder, self._report = stored.folder, report
         findings = stored.findings
-        self.summary = {"kind": findings.kind, **as_json(findings), **plain(stored.run)}
+        self.summary: dict[str, Any] = {
+            "format_version": stored.format_version,
+            "kind": findings.kind,
+        }
+        self.summary |= as_json(findings) | plain(stored.run)
         self.parts: dict[str, Results] = {}
         if isinstance(findings, Compared):
             for part, own in zip(findings.results, stored.parts, strict=True):
@@ -135,7 +139,7 @@ class Results:
 
     @property
     def figures(self) -> dict[str, Figure]:
-        """The report's figures by name. The first use draws them all."""
+        """The report's figures by name. The first use draws the report, in `folder`."""
         return self._report.drawn().get(self.folder, {})
 
     def write_report(self, folder: str | Path | None = None, *, overwrite: bool = False) -> Path:
@@ -168,7 +172,7 @@ class Results:
         report.drawn()
         if is_elsewhere:
             copy.parent.mkdir(parents=True, exist_ok=True)
-            with in_python_words(), ResultFolder(copy).held(), ResultFolder(copy).staged() as new:
+            with in_python_words(), ResultFolder(copy).staged() as new:
                 shutil.copytree(report.folder, new, dirs_exist_ok=True)
         return copy / self.folder.relative_to(report.folder) / REPORT
 

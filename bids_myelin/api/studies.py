@@ -15,7 +15,7 @@ from bids_myelin.cli import common, config, group, quality, rerun
 from bids_myelin.cli.parser import build_parser
 from bids_myelin.errors import UsageError
 from bids_myelin.group.inputs import read_inputs
-from bids_myelin.group.model_file import describe_origin
+from bids_myelin.group.model_file import describe_origin, describe_structure
 from bids_myelin.group.settings import GroupSettings
 from bids_myelin.group.workflow import run_group
 from bids_myelin.quality.settings import QualitySettings
@@ -139,7 +139,7 @@ class LoadedStudy:
         inputs = self._inputs.only(tuple(self._inputs.features.parts))
         cohort, model = inputs.cohort, inputs.model
         study = model.study(cohort) if model else cohort.study(cohort.targets())
-        return replace(study, origin=self._origin)
+        return replace(study, origin=self._origin | describe_structure(cohort))
 
     def _staged(self, options: Mapping[str, Any]) -> dict[str, Any]:
         return arguments.staged(arguments.by_setting(options), self._scratch.path)

@@ -60,6 +60,8 @@ def _as_argument(found: re.Match[str]) -> str:
         return found[0]
     if action.nargs == 0:
         return f"`{action.dest}={action.const}`{after}"
+    if action.dest == "measure_names":
+        return f"`features`{after}"
     value = after.strip()
     is_offered = _OFFERS.search(found.string[: found.start()]) and after not in ("", *_PROSE)
     if value.isupper() and value == action.metavar:

@@ -4,6 +4,7 @@ import argparse
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from bids_myelin.dataset.derivatives import names
 from bids_myelin.dataset.visit import Visit, list_visits, name_visits
@@ -116,21 +117,28 @@ def _draw_visits(args: argparse.Namespace, run: RunSettings, visits: set[Visit])
 
 
 def _draw_group(args: argparse.Namespace, run: RunSettings) -> None:
-    from bids_myelin.group.folder import ResultFolder
     from bids_myelin.group.settings import GroupSettings
     from bids_myelin.report.files import QA_PAGE, REPORT
-    from bids_myelin.report.pages.group import write_group_reports
-    from bids_myelin.report.pages.visit_review import note_reviews
 
     folder = run.output_dir / "group" / GroupSettings(name=args.name).name
     if not folder.is_dir():
         raise MissingInputError(
             f"{folder} does not exist. Check --name, or run the group level without --reports-only."
         )
+    draw_results(folder)
+    log.info("Reports: %s, and %s for reviewing quality.", folder / REPORT, QA_PAGE)
+
+
+def draw_results(folder: Path) -> None:
+    """Draw the pages of ``OUT/group/<name>``, and note its exclusions on the visits' pages."""
+    from bids_myelin.group.folder import ResultFolder
+    from bids_myelin.report.pages.group import write_group_reports
+    from bids_myelin.report.pages.visit_review import note_reviews
+
     with ResultFolder(folder).held():
         write_group_reports(folder)
-    note_reviews(run.output_dir, list(run.output_dir.glob("sub-*.html")))
-    log.info("Reports: %s, and %s for reviewing quality.", folder / REPORT, QA_PAGE)
+    output_dir = folder.parent.parent
+    note_reviews(output_dir, list(output_dir.glob("sub-*.html")))
 
 
 @contextmanager

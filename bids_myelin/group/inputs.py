@@ -267,7 +267,6 @@ def _with_default_target(
         given.by,
         given.train_on,
         given.beyond_thickness,
-        features.parts,
     )
     if any(
         (*needs_target, settings.shard, settings.scheduler, not is_default, not settings.prediction)

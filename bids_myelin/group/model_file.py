@@ -29,9 +29,9 @@ from bids_myelin.tables.spelling import match_names
 
 log = logging.getLogger(__name__)
 
-# What stands in for the record of a model that was fitted in Python, where columns have no names.
+# A model from Python may not say these. None leaves it to the options and the data.
 _FROM_PYTHON: dict[str, Any] = {
-    "predicts_from_change": False,
+    "predicts_from_change": None,
     "target_is_change": None,
     "site_column": "site",
     "family_column": None,
@@ -49,18 +49,22 @@ def describe_origin(features: Features, cohort: Cohort) -> dict[str, Any]:
     }
 
 
-def model_document(pipeline: dict[str, Any], features: Features, cohort: Cohort) -> dict[str, Any]:
-    """Wrap a fitted pipeline in all that is needed to apply it elsewhere."""
-    targets = {column.name: column for column in cohort.roles["target"]}
+def describe_structure(cohort: Cohort) -> dict[str, Any]:
+    """Say how a cohort's sites and families are known again in another."""
     site = next((each for each in cohort.roles["site"] if isinstance(each, SiteColumn)), None)
-    columns = {
-        "target_is_change": targets[pipeline["target"]["name"]].is_change,
+    return {
         "site_column": site.column if site else None,
         "site_is_declared": bool(site and site.is_declared),
         "site_records": site.records if site else {},
         "family_column": next((column.name for column in cohort.roles["family"]), None),
     }
-    return sealed(pipeline, describe_origin(features, cohort) | columns)
+
+
+def model_document(pipeline: dict[str, Any], features: Features, cohort: Cohort) -> dict[str, Any]:
+    """Wrap a fitted pipeline in all that is needed to apply it elsewhere."""
+    [target] = (each for each in cohort.roles["target"] if each.name == pipeline["target"]["name"])
+    origin = describe_origin(features, cohort) | {"target_is_change": target.is_change}
+    return sealed(pipeline, origin | describe_structure(cohort))
 
 
 def _site_records(document: dict[str, Any], saved: SavedModel) -> dict[str, Record]:
@@ -86,7 +90,7 @@ class StoredModel:
     pipeline: dict[str, Any]
     saved: SavedModel
     kinds: dict[str, MapKind | None]
-    predicts_from_change: bool
+    predicts_from_change: bool | None
     target_is_change: bool | None
     site_column: str | None
     site_records: dict[str, Record]
@@ -154,7 +158,7 @@ class StoredModel:
         """Ask for the columns that the model needs, each read as it was in training."""
         if len(given.target) > 1:
             raise UsageError(f"{self.path} predicts one target. Name at most one with --target.")
-        if given.visits and (given.visits == "change") != self.predicts_from_change:
+        if given.visits and self.predicts_from_change not in (None, given.visits == "change"):
             fitted = "the change between visits" if self.predicts_from_change else "single visits"
             raise UsageError(f"{self.path} predicts from {fitted}. Leave out --visits.")
         saved, site = self.saved, given.site or (self.site_column if given.find_site else None)

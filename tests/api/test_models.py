@@ -69,6 +69,17 @@ def test_a_model_json_keeps_its_checks_in_python(folders, quick):
         apply_model(fitted.model["pipeline"] | {"format_version": 99}, bare)
 
 
+def test_a_model_of_a_loaded_study_knows_its_sites_again(frames):
+    people = frames.people.assign(centre=np.repeat(["north", "south"], 20))
+    regions = frames.regions.add(0.05 * (people.centre == "north"), axis=0)
+    study = load_study(participants=people, features=regions, site="centre")
+    [result] = analyze(study.to_arrays(), METHOD)
+    applied = load_study(participants=people, features=regions, apply_model=result.model).analyze()
+    expected = apply_model(result.model, study.to_arrays()).tables["predictions"]["evidence"]
+    assert applied.summary["n_sites"] == 2
+    np.testing.assert_allclose(applied.tables["predictions"].evidence, expected, 1e-8)
+
+
 def test_an_estimator_applies_with_its_sites_confounds_and_own_spelling_of_parcels(frames):
     rng, people = np.random.default_rng(1), frames.people
     people = people.assign(site=np.repeat(["north", "south"], 20), iq=rng.normal(100, 15, 40))

@@ -3,6 +3,7 @@
 import gc
 import json
 import logging
+import re
 
 import numpy as np
 import pandas as pd
@@ -75,10 +76,15 @@ def test_visits_categories_and_exclusions_come_from_dataframes(frames):
 
 def test_one_dataframe_may_hold_everything_and_a_dict_holds_measures(frames, quick):
     assert load_study(features=frames.people.join(frames.regions)).features.shape == (40, 12)
+    matrix = pd.DataFrame(frames.regions.to_numpy(np.float32), frames.people.index)
+    loaded = load_study(participants=frames.people, features=matrix).features
+    np.testing.assert_array_equal(loaded, matrix)
     noise = frames.regions.transform(np.random.default_rng(0).permutation)
     study = load_study(participants=frames.people, features={"a": frames.regions, "b": noise})
     results = study.analyze(**quick)
     assert list(results.parts) == ["group_a", "group_b", "group_a+b"]
+    with pytest.raises(UsageError, match="Give `target`"):
+        load_study(features={"a": frames.regions, "b": noise}).analyze()
     assert results.tables["gains"].difference[0] > 0.2
     assert results.parts["group_a+b"].model["pipeline"]["feature_names"] == list(study.features)
 
@@ -101,6 +107,7 @@ def test_figures_and_the_report_outlive_the_study(frames, quick, tmp_path):
     with pytest.raises(OutputError, match="holds other files"):
         results.write_report(tmp_path, overwrite=True)
     assert results.write_report(page.parent, overwrite=True) == page
+    assert [path.name for path in tmp_path.iterdir()] == ["report"]
     folder = results.folder
     del results
     gc.collect()
@@ -154,4 +161,4 @@ def test_a_flags_value_is_reworded_with_it():
 
 def test_every_option_is_reworded():
     for action in options().values():
-        assert reword(f"See {action.option_strings[-1]}.").startswith(f"See `{action.dest}")
+        assert re.fullmatch(r"See `\w+(=\w+)?`\.", reword(f"See {action.option_strings[-1]}."))

@@ -1,5 +1,6 @@
 """Quality checks alone, for a study with nothing to predict yet."""
 
+from bids_myelin.errors import UsageError
 from bids_myelin.group.analyses.plan import Plan
 from bids_myelin.group.inputs import Inputs
 from bids_myelin.predict.result import Result
@@ -15,6 +16,8 @@ def is_wanted(inputs: Inputs) -> bool:
 
 def plan(inputs: Inputs) -> Plan:
     """Add the check of parcels to those of scans and maps, which every run has."""
+    if inputs.measures:
+        raise UsageError("Measures are compared by what they tell of a target. Give `target`.")
     cohort = inputs.cohort
     table = parcel_qa_table(cohort.values, cohort.names, inputs.settings.predict.parcel_qa)
     checked = Checked(len(set(cohort.people)), table.name[table.excluded].tolist())

@@ -73,16 +73,17 @@ def as_further(settings: CohortSettings) -> CohortSettings:
 
 def _for_same_visits(parts: Mapping[str, Features]) -> dict[str, Features]:
     """Keep the visits that have every measure, spelt as the first has them."""
-    everyone: dict[Visit, Visit] = {}
+    visits: list[Visit] = []
     for part in parts.values():
-        everyone = {
-            visit_key(visit): visit for visit in (*part.visits, *part.without_map)
-        } | everyone
-    visits = sorted(everyone.values())
+        seen = set(map(visit_key, visits))
+        visits += [
+            each for each in (*part.visits, *part.without_map) if visit_key(each) not in seen
+        ]
+    visits.sort()
     rows = np.array([part.rows_of(visits) for part in parts.values()])
     has_all = rows.min(axis=0) >= 0
     if not has_all.any():
-        raise DataError(f"No visit has values of {series(parts)} alike. Check their IDs.")
+        raise DataError(f"No visit has values of each of {series(parts)}. Check their IDs.")
     kept, lacking = tuple(compress(visits, has_all)), tuple(compress(visits, ~has_all))
     for name, own in zip(parts, rows, strict=True):
         if (own < 0).any():
