@@ -95,7 +95,7 @@ class LoadedStudy:
             self._inputs = inputs = read_inputs(
                 *_settings(self._parsed(self._options, self._scratch))
             )
-        cohort = inputs.cohort
+        cohort = inputs.division.everyone if inputs.division else inputs.cohort
         self._origin = describe_origin(inputs.features, cohort)
         rows = pd.DataFrame(cohort.table()).replace("", None)
         ids = ["participant_id", *(["session_id"] if rows["session_id"].notna().any() else [])]
@@ -135,7 +135,10 @@ class LoadedStudy:
             return read_results(folder, None if self._output_dir else scratch)
 
     def to_arrays(self) -> Study:
-        """Give the people, columns, sites and families as `bids_myelin.predict` takes them."""
+        """Give the people, columns, sites and families as `bids_myelin.predict` takes them.
+
+        Under `train_on`, these are the training people.
+        """
         inputs = self._inputs.only(tuple(self._inputs.features.parts))
         cohort, model = inputs.cohort, inputs.model
         study = model.study(cohort) if model else cohort.study(cohort.targets())

@@ -89,6 +89,16 @@ def test_one_dataframe_may_hold_everything_and_a_dict_holds_measures(frames, qui
     assert results.parts["group_a+b"].model["pipeline"]["feature_names"] == list(study.features)
 
 
+def test_an_analysis_needs_no_code_of_its_own_here(frames, quick):
+    given = {"participants": frames.people, "features": frames.regions, "target": "age"}
+    study = load_study(**given, train_on="group=control")
+    assert (len(study.features), len(study.to_arrays().X)) == (40, 20)
+    results = study.analyze(**quick)
+    written = {path.stem for path in results.folder.glob("*.tsv")}
+    assert written <= results.tables.keys()
+    assert set(results.tables["everyone"].participant_id) == set(frames.people.index)
+
+
 def test_figures_and_the_report_outlive_the_study(frames, quick, tmp_path):
     study = load_study(participants=frames.people, features=frames.regions)
     results = study.analyze(**quick, prediction=False)
