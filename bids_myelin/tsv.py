@@ -3,7 +3,7 @@
 import csv
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -35,8 +35,15 @@ def write_table(path: Path, columns: Mapping[str, Iterable[Any]]) -> None:
         csv.writer(file, delimiter="\t", lineterminator="\n").writerows(zip(*cells, strict=True))
 
 
-def read_columns(path: Path) -> dict[str, list[str]]:
+def read_columns(path: Path, kept: Container[int] | None = None) -> dict[str, list[str]]:
     """Read what `write_table` wrote.
+
+    Parameters
+    ----------
+    path
+        The file to read.
+    kept
+        The numbers of the rows that are wanted, from 0. The others are not parsed.
 
     Returns
     -------
@@ -49,7 +56,8 @@ def read_columns(path: Path) -> dict[str, list[str]]:
         If the file is not a table in UTF-8.
     """
     with path.open(encoding="utf-8-sig", newline="") as file:
-        rows = list(filter(None, csv.reader(file, delimiter="\t")))
+        lines = (line for n, line in enumerate(file, -1) if n < 0 or kept is None or n in kept)
+        rows = list(filter(None, csv.reader(lines, delimiter="\t")))
     if len(set(map(len, rows))) > 1:
         raise ValueError("its rows differ in length")
     return {

@@ -12,9 +12,9 @@ _STEMS = (
     r"(cortex|people)_(effect|network|pairs_\d+|bends|interactions|beyond_thickness|symptoms)",
     *("networks", "thickness", "vertex_(effect|bend|interaction)", "map_correlations"),
     *("comparison", "gains", "baselines", "subgroups", "learning_curve"),
-    *("qa_variation", "qa_maps", "qa_batches", "qa_reference", "qa_metrics"),
+    *("qa_variation", "qa_maps", "qa_batches", "qa_reference", "qa_metrics", "qa_engine"),
 )
-_FIGURE = re.compile(rf"{FIGURES}/({'|'.join(_STEMS)})\.(svg|tsv)")
+_FIGURE = re.compile(rf"{FIGURES}/({'|'.join(_STEMS)})\.(svg|pdf|tsv)")
 
 
 def is_report_file(name: str) -> bool:

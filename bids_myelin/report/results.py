@@ -8,6 +8,7 @@ import numpy as np
 
 from bids_myelin.dataset.derivatives.collect import stored_atlas
 from bids_myelin.messages import series
+from bids_myelin.report.regions import Region, regions_of
 from bids_myelin.results.columns import Table
 from bids_myelin.results.files import ATLAS, Stored
 from bids_myelin.results.findings import SCORES, Applied, Contrasted, Differences, Fitted, Scored
@@ -126,6 +127,10 @@ class Results(Stored):
         if name:
             return stored_atlas(self.output_dir, name)
         return (self.parts[0] if self.run.features.measures else self).atlas
+
+    def in_words(self, name: str) -> str:
+        """Say where a parcel lies. There is nothing to say of any other name."""
+        return regions_of(self.atlas).get(name, Region()).words if self.atlas else ""
 
     def dense_maps(self, kind: type[Table]) -> dict[str, np.ndarray]:
         """Read the maps of a table's columns, by name."""

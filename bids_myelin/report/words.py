@@ -1,8 +1,8 @@
 """Numbers, scores and lists as a reader expects to see them."""
 
 import math
-from collections.abc import Mapping, Sequence
-from typing import TypeGuard
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Self, TypeGuard
 
 from bids_myelin.dataset.measures import MEASURE_OF
 from bids_myelin.messages import count
@@ -62,6 +62,11 @@ def interval(name: str, ends: Sequence[float | None] | None) -> str:
     return " to ".join(score(name, end) for end in ends)
 
 
+def intervals(low: Iterable[float], high: Iterable[float]) -> list[str]:
+    """Give a column of intervals with two decimals."""
+    return [interval("", ends) for ends in zip(low, high, strict=True)]
+
+
 def effect(table: Effects, row: int, *, with_interval: bool = True) -> str:
     """Give a row's size of effect, and its best-corrected p."""
     if math.isnan(table.size[row]):
@@ -86,6 +91,18 @@ def cohort(n: int, class_sizes: Mapping[str, int]) -> str:
     if sum(class_sizes.values()) > n:
         sizes += "; some are in different classes at different visits"
     return f"{people(n)} ({sizes})" if sizes else people(n)
+
+
+class Folded(str):
+    """Text whose `lead` stands on a page's first screen, with the `rest` folded under it."""
+
+    lead: str
+    rest: str
+
+    def __new__(cls, lead: str, *rest: object) -> Self:
+        whole = super().__new__(cls, sentences(lead, *rest))
+        whole.lead, whole.rest = lead, sentences(*rest)
+        return whole
 
 
 def sentences(*parts: object) -> str:

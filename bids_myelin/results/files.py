@@ -2,7 +2,7 @@
 
 import csv
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -180,10 +180,19 @@ class Stored:
             If the file is damaged.
         """
         if kind not in self._tables:
-            paths = (folder / f"{kind.file}.tsv" for folder in (self.folder, self.top))
-            path = next(filter(Path.exists, paths), None)
+            path = self.path_of(kind.file)
             self._tables[kind] = path and self._read_table(path, kind)
         return self._tables[kind]
+
+    def path_of(self, file: str) -> Path | None:
+        """Find a table's `file`, in this result's folder or else in the whole run's."""
+        paths = (folder / f"{file}.tsv" for folder in (self.folder, self.top))
+        return next(filter(Path.exists, paths), None)
+
+    def rows_of(self, kind: type[T], rows: Container[int]) -> T | None:
+        """Give some rows of a `table` that can be too large to read whole."""
+        path = self.path_of(kind.file)
+        return self._read_table(path, kind, rows) if path else None
 
     def needed(self, kind: type[T]) -> T:
         """Give a table that every run of this kind writes."""
@@ -204,9 +213,11 @@ class Stored:
             ]
         return JudgedMaps(people[rows], sessions[rows], names, values[rows])
 
-    def _read_table(self, path: Path, kind: type[T]) -> T | None:
+    def _read_table(
+        self, path: Path, kind: type[T], rows: Container[int] | None = None
+    ) -> T | None:
         with _reading(path, csv.Error):
-            cells = read_columns(path)
+            cells = read_columns(path, rows)
             table = kind.of({name: np.array(each, object) for name, each in cells.items()})
             for name, column in kind.declared.items():
                 if name in cells:

@@ -54,6 +54,8 @@ def open_page(browser):
         page.goto(path.as_uri())
         assert page.evaluate("[...document.images].every((image) => image.naturalWidth > 0)")
         assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+        ids = page.evaluate("[...document.querySelectorAll('[id]')].map((each) => each.id)")
+        assert len(ids) == len(set(ids))
         return page
 
     yield open_page

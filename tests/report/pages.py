@@ -16,6 +16,7 @@ from bids_myelin.cli.main import main
 from bids_myelin.tsv import write_table
 
 QUICK = ("--repeats", 1, "--folds", 4, "--bootstraps", 50, "--no-learning-curve")
+SIDE_VIEWS_SHARE = 0.61  # of the height of a picture of the cortex
 
 
 def run(*words):
@@ -95,12 +96,14 @@ def labels_of(svg):
 
 def pictures_in(path):
     """Decode every embedded photograph, as arrays of red, green and blue."""
-    found = re.findall(r"data:image/(?:png|jpeg);base64,([\w+/=\s]+)", path.read_text())
+    source = re.sub(r"<script.*?</script>", "", path.read_text(), flags=re.S)
+    found = re.findall(r"data:image/(?:png|jpeg);base64,([\w+/=\s]+)", source)
     images = (Image.open(io.BytesIO(base64.b64decode(each))) for each in found)
     return [np.asarray(image.convert("RGB")).astype(int) for image in images]
 
 
 def blue_per_view(picture, depth=85):
-    """Count the deep blue pixels in each of the four views."""
-    is_blue = picture[..., 2] - picture[..., 0] > depth
+    """Count the deep blue pixels in each of the four views from the side."""
+    upper = picture[: round(len(picture) * SIDE_VIEWS_SHARE)]
+    is_blue = upper[..., 2] - upper[..., 0] > depth
     return [int(view.sum()) for view in np.array_split(is_blue, 4, axis=1)]

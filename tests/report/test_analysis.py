@@ -46,7 +46,7 @@ def test_the_answer_and_figures_repeat_the_written_numbers(one_sided):
     np.testing.assert_allclose(drawn, [summary["scores"]["auc"], *null])
     files = [path.relative_to(folder) for path in folder.glob("figures/*")]
     assert all(is_report_file(path.as_posix()) for path in files)
-    assert len(files) == 2 * len({path.stem for path in files})
+    assert len(files) == 3 * len({path.stem for path in files})
 
 
 def test_methods_cite_what_ran_and_list_what_they_cite(one_sided):
@@ -63,7 +63,7 @@ def test_methods_cite_what_ran_and_list_what_they_cite(one_sided):
 def test_the_quality_page_holds_no_diagnosis(one_sided):
     folder = one_sided / "group/main"
     for path in (folder / "qa.html", *folder.glob("figures/qa_*"), one_sided / "sub-002.html"):
-        source = re.sub(r"[\w+/]{60,}", "", path.read_text())
+        source = re.sub(r"[\w+/]{60,}|\w+\.js\b", "", path.read_text(encoding="latin-1"))
         assert not re.search("patient|control", source, re.IGNORECASE), path
 
 

@@ -79,7 +79,8 @@ def test_a_large_gallery_pages_and_draws_a_fault_on_its_own_side(tmp_path, open_
     blue_per_view = page.evaluate(
         """() => {
           const canvas = document.querySelectorAll("dialog canvas")[1], counts = [0, 0, 0, 0];
-          const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
+          const sideViews = [0, 0, canvas.width, 0.6 * canvas.height];
+          const { data } = canvas.getContext("2d").getImageData(...sideViews);
           for (let at = 0; at < data.length; at += 4)
             counts[Math.floor(((at / 4) % canvas.width) * 4 / canvas.width)] +=
               data[at + 2] > 4 * data[at];

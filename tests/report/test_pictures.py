@@ -15,9 +15,16 @@ from bids_myelin.surface.template import template_surface
 WIDTH = 200
 
 
-def parcels_in_views():
-    labels = cortex.views(WIDTH).spread(glasser().labels, -1)
-    return dict(zip(cortex.VIEWS, np.split(labels, 4, axis=1), strict=True))
+def each_view(pixels):
+    cortex_rows = (cortex.views(WIDTH).vertex != cortex.BACKGROUND).any(axis=1)
+    gap = np.flatnonzero(np.diff(cortex_rows.astype(int)) < 0)[0] + 3
+    views = [view for row in np.split(pixels, [gap]) for view in np.split(row, 4, axis=1)]
+    return dict(zip(cortex.VIEWS | cortex.LOWER_VIEWS, views, strict=True))
+
+
+def parcels_in_views(titles):
+    views = each_view(cortex.views(WIDTH).spread(glasser().labels, -1))
+    return {title: views[title] for title in titles}
 
 
 def place(view, name):
@@ -27,7 +34,7 @@ def place(view, name):
 
 def test_each_view_shows_its_own_side_the_right_way_round():
     faces_left = {"Left lateral", "Right medial"}
-    for title, view in parcels_in_views().items():
+    for title, view in parcels_in_views(cortex.VIEWS).items():
         side, is_lateral = title[0], "lateral" in title
         assert {glasser().names[label][0] for label in np.unique(view[view >= 0])} == {side}
         assert (place(view, f"{side}_PGi_ROI") is not None) == is_lateral
@@ -38,14 +45,34 @@ def test_each_view_shows_its_own_side_the_right_way_round():
         assert low[1] > back[1]
 
 
+def test_the_top_and_the_underside_are_not_mirrored():
+    for title, view in parcels_in_views(cortex.LOWER_VIEWS).items():
+        side, is_top = title[0], "above" in title
+        assert {glasser().names[label][0] for label in np.unique(view[view >= 0])} == {side}
+        assert (place(view, f"{side}_FFC_ROI") is None) == is_top
+        areas = ("8Ad", "7Am", "PFm") if is_top else ("11l", "VMV1", "TE2a")
+        front, inner_back, outer = (np.array(place(view, f"{side}_{a}_ROI")) for a in areas)
+        (x, y), (outer_x, outer_y) = front - inner_back, outer - inner_back
+        # From above, the right of the head is clockwise from the nose.
+        is_clockwise = x * outer_y - y * outer_x > 0
+        assert is_clockwise == ((side == "R") == is_top)
+
+
+def test_every_parcel_can_be_seen():
+    seen = cortex.views(cortex.SCREEN_PIXELS).spread(glasser().labels, -1)
+    assert np.bincount(seen[seen >= 0], minlength=360).min() >= 40
+
+
 def test_each_pixel_shows_a_vertex_that_lies_there():
     coordinates = np.vstack(
-        [template_surface("inflated", side).coordinates for side in HEMISPHERES]
+        [template_surface(cortex.SURFACE, side).coordinates for side in HEMISPHERES]
     )
-    for view in np.split(cortex.views(WIDTH).vertex, 4, axis=1):
+    for title, view in each_view(cortex.views(WIDTH).vertex).items():
         is_cortex = view != cortex.BACKGROUND
         shown = coordinates[view[is_cortex]]
-        for pixels, axis in zip(np.nonzero(is_cortex), (2, 1), strict=True):
+        for pixels, axis in zip(
+            np.nonzero(is_cortex), (2 if title in cortex.VIEWS else 0, 1), strict=True
+        ):
             line = np.polynomial.Polynomial.fit(pixels, shown[:, axis], 1)
             assert np.abs(line(pixels) - shown[:, axis]).max() < 2.5
         is_enclosed = is_cortex[2:, 1:-1] & is_cortex[:-2, 1:-1]

@@ -84,7 +84,7 @@ def test_warnings_coverage_metrics_and_a_given_reference(hcp, tmp_path, open_pag
     assert run(*command(tmp_path, *options)) == 0
     page = open_page(tmp_path / "out/sub-1.html")
     assert "R_V1_ROI 0%" in page.inner_text("h1 + *")
-    assert "R_V1_ROI\t0.0%" in page.inner_text("#coverage")
+    assert "R_V1_ROI\nright primary visual cortex\n\t0.0%" in page.inner_text("#coverage")
     assert "against typical.tsv" in page.inner_text("#difference")
     assert "0.123" in page.inner_text("#mriqc")
     assert "-1" not in page.inner_text("#mriqc table")

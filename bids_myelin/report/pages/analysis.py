@@ -8,10 +8,12 @@ from bids_myelin.report.pages import analysis_listings as listings
 from bids_myelin.report.pages.effects import effects_listing, effects_sections
 from bids_myelin.report.pages.gaps import gap_sections
 from bids_myelin.report.pages.page import link, write_page
-from bids_myelin.report.pages.sections import Sections, fill
+from bids_myelin.report.pages.people_behind import analysed_people
+from bids_myelin.report.pages.sections import Sections, explored, fill
 from bids_myelin.report.plots import context, features, performance
 from bids_myelin.report.results import Results
 from bids_myelin.report.text.answer import Answer, answer, verdict
+from bids_myelin.report.text.data_methods import what_was_measured
 from bids_myelin.report.text.effects import effects_verdict
 from bids_myelin.report.text.measures import gain_points, gains_verdict
 from bids_myelin.report.text.methods import methods
@@ -97,7 +99,7 @@ def write_checks_report(results: Results, checked: Checked) -> None:
         "Visits": f"{qa.n_excluded:,} excluded, and {qa.n_flagged:,} more flagged.",
         f"{results.unit.capitalize()}s": f"{len(excluded):,} of {run.features.n:,} would "
         "be excluded from an analysis.",
-        "Prediction": "None was made. Name a --target for one.",
+        "Prediction": "None was made, since no target was named.",
     }
     headline = f"Quality was checked for {count(qa.n_visits, 'visit')}."
     opening = Answer("untested", headline, points)
@@ -109,8 +111,8 @@ def _write(results: Results, title: str, opening: Answer, sections: Sections, **
     notes = findings.notes if isinstance(findings, Fitted | Contrasted | Applied) else []
     filled, failures = fill(results, sections)
     is_part = results.folder != results.top
-    if found := " ".join(run.structure):
-        opening = opening._replace(points={"Found in the data": found} | opening.points)
+    data = {"Measured": what_was_measured(results), "Found in the data": " ".join(run.structure)}
+    opening = opening._replace(points={k: v for k, v in data.items() if v} | opening.points)
     content = {
         "title": title,
         "name": f"{run.name} / {results.folder.name}" if is_part else run.name,
@@ -124,6 +126,7 @@ def _write(results: Results, title: str, opening: Answer, sections: Sections, **
         "left_out": listings.left_out(results),
         "sections": filled,
         "settings": listings.settings(results),
+        **explored(results, filled, results.atlas, analysed_people),
         "rules": {},
         "methods": None,
         "parts": [],

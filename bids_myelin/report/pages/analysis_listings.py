@@ -12,7 +12,7 @@ from bids_myelin.results import tables
 from bids_myelin.results.columns import Table
 from bids_myelin.results.findings import SCORES, Scored
 
-_MOST_FEATURES = 400
+MOST_REGIONS = 1100  # all of the finest named atlas, and the covariates
 MOST_PEOPLE = 2000
 _N_STRONGEST = 20
 
@@ -44,7 +44,7 @@ def comparison(results: Results) -> Listing:
     table = results.parts[0].needed(tables.Comparison)
     is_compared = np.ones(table.n_rows, dtype=bool)
     is_compared[np.unique(table.target, return_index=True)[1]] = False
-    paired = intervals(table.difference_low, table.difference_high)
+    paired = words.intervals(table.difference_low, table.difference_high)
     return tabulate(
         "All results",
         "Corrected p values are Holm's, over all rows. A difference is from the first row of "
@@ -52,11 +52,12 @@ def comparison(results: Results) -> Listing:
         Column("Result", table.name),
         Column("Score", [SCORES[name] for name in table.main_score]),
         Column("Value", table.score, decimal),
-        Column("95% interval", intervals(table.low, table.high)),
+        Column("95% interval", words.intervals(table.low, table.high)),
         Column("Difference", np.where(is_compared, table.difference, np.nan), signed),
         Column("Its interval", np.where(is_compared, paired, "")),
         Column("p", table.p_value, number),
         Column("Corrected p", table.p_corrected, number),
+        file=table.file,
     )
 
 
@@ -75,9 +76,10 @@ def gains(results: Results) -> Listing | None:
         Column("Without it", table.without, decimal),
         Column("With it", table.score, decimal),
         Column("Gain", table.difference, signed),
-        Column("95% interval", intervals(table.difference_low, table.difference_high)),
+        Column("95% interval", words.intervals(table.difference_low, table.difference_high)),
         Column("p", table.p_value, number),
         Column("Corrected p", table.p_corrected, number),
+        file=table.file,
     )
 
 
@@ -102,6 +104,7 @@ def people(results: Results) -> Listing:
         Column("Visit", table.visit_names()),
         *prediction_columns(table, levels),
         *errors,
+        file=table.file,
     )
 
 
@@ -110,7 +113,7 @@ def prediction_columns(table: tables.Predicted, levels: list[str]) -> list[Colum
     return [
         Column("Observed", table.observed, None if levels else number),
         Column("Predicted", table.predicted, None if levels else number),
-        Column("95% interval", intervals(table.low, table.high)),
+        Column("95% interval", words.intervals(table.low, table.high)),
         *probability_columns(table, levels),
         Column("Withheld for its", table.withheld),
     ]
@@ -128,7 +131,7 @@ def features(results: Results) -> Listing | None:
     if not (whole := results.table(tables.Features)):
         return None
     order = np.lexsort((-whole.selection_frequency, whole.p, whole.p_fwer))
-    table, models = whole.take(order[:_MOST_FEATURES]), results.fitted.models
+    table, models = whole.take(order[:MOST_REGIONS]), results.fitted.models
     sizes, levels = models.n_selected, results.levels
     note = words.sentences(
         results.selects
@@ -147,7 +150,7 @@ def features(results: Results) -> Listing | None:
     return tabulate(
         "Each variable",
         note,
-        Column("Variable", table.name),
+        Column("Variable", table.name, names_regions=True),
         Column("Selected", table.selection_frequency if results.selects else (), percent),
         Column("Selected, shuffled", table.null_frequency, percent),
         Column("Retained (no test)", is_retained),
@@ -157,6 +160,7 @@ def features(results: Results) -> Listing | None:
         Column("F", table.f, decimal),
         Column("Family-wise p", table.p_fwer, number),
         Column("FDR p", table.p_fdr, number),
+        file=table.file,
     )
 
 
@@ -168,7 +172,7 @@ def excluded_parcels(results: Results) -> Listing | None:
     return tabulate(
         f"Excluded {results.unit}s",
         "In the whole sample. A training set may differ." if "excluded_frequency" in table else "",
-        Column("Name", table.name),
+        Column("Name", table.name, names_regions=True),
         Column("Reason", table.reason),
     )
 
@@ -196,6 +200,7 @@ def confounds(results: Results) -> Listing | None:
         Column("Prediction, given target: r", table.r_prediction_given_target, decimal),
         Column("p", table.p_prediction_given_target, number),
         Column(f"Mean R² of a {results.unit}", table.mean_parcel_r2, percent),
+        file=table.file,
     )
 
 
@@ -214,7 +219,7 @@ def clinical(results: Results, kind: type[tables.Clinical], title: str) -> Listi
     return tabulate(
         title,
         note,
-        Column(results.unit.capitalize(), table.name),
+        Column(results.unit.capitalize(), table.name, names_regions=True),
         Column("Variable", table.variable),
         Column("Sample", table.sample),
         Column("Terms", table.terms),
@@ -222,6 +227,7 @@ def clinical(results: Results, kind: type[tables.Clinical], title: str) -> Listi
         Column("Partial r", table.r, signed),
         Column("Direction", table.contrast),
         *_test_columns(table),
+        file=table.file,
     )
 
 
@@ -238,6 +244,7 @@ def left_out(results: Results) -> Listing | None:
         Column("Class", table.get("class", ())),
         Column("Step", [steps[step] for step in table.step]),
         Column("Reason", table.reason),
+        file=table.file,
     )
 
 
@@ -252,11 +259,6 @@ def settings(results: Results) -> Listing:
     return tabulate(
         "Settings and versions", "", Column("Name", shown), Column("Value", shown.values())
     )
-
-
-def intervals(low: np.ndarray, high: np.ndarray) -> list[str]:
-    """Give each row's two ends in words."""
-    return [words.interval("", ends) for ends in zip(low, high, strict=True)]
 
 
 def _test_columns(table: tables.Tests) -> list[Column]:

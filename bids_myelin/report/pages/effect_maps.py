@@ -2,8 +2,6 @@
 
 from functools import partial
 
-import numpy as np
-
 from bids_myelin.report import words
 from bids_myelin.report.pages.analysis_listings import cut
 from bids_myelin.report.pages.listing import Column, Listing, tabulate
@@ -49,7 +47,7 @@ def _clusters(results: Results) -> Listing | None:
         Column("Peak z", table.z, signed),
         Column("Family-wise p", table.p_fwer, number),
         Column("Peak at", [", ".join(f"{mm:z.0f}" for mm in peak) for peak in peaks]),
-        Column("Peak in", np.where(table.long_name == "", table.name, table.long_name)),
+        Column("Peak in", table.name, names_regions=True),
         Column(
             "Parcels",
             [
@@ -57,6 +55,7 @@ def _clusters(results: Results) -> Listing | None:
                 for each in covered
             ],
         ),
+        file=table.file,
     )
 
 
@@ -73,4 +72,5 @@ def _correlations(results: Results) -> Listing | None:
         Column("p by spins", table.p_spin, number),
         Column("p by shuffles", table.p_shuffle, number),
         Column("Family-wise p", table.p_fwer, number),
+        file=table.file,
     )

@@ -6,7 +6,7 @@ import numpy as np
 
 from bids_myelin.messages import series
 from bids_myelin.report import words
-from bids_myelin.report.pages.analysis_listings import cut, n_discoveries
+from bids_myelin.report.pages.analysis_listings import MOST_REGIONS, cut, n_discoveries
 from bids_myelin.report.pages.effect_maps import map_sections
 from bids_myelin.report.pages.listing import Column, Listing, tabulate
 from bids_myelin.report.pages.sections import Sections
@@ -37,7 +37,9 @@ def effects_sections(results: Results) -> Sections:
     by = f"Interaction with {results.settings.by}"
     return {
         "Sample characteristics": ([], [table_one(results)]),
-        main: section(tables.GroupDifferences, f"The strongest {results.unit}s"),
+        main: section(
+            tables.GroupDifferences, f"Each {results.unit}, the strongest first", n=MOST_REGIONS
+        ),
         **map_sections(results),
         "Networks": section(
             tables.Networks, "Each broad region", plots.forest, has_maps=False, n=_MOST_NETWORKS
@@ -70,11 +72,12 @@ def table_one(results: Results) -> Listing:
             and "A map's deviation and similarity are from the typical map of the quality checks.",
         ),
         Column("Variable", names),
-        Column("Role", table.role),
+        Column("Role", [role.removesuffix("s") for role in table.role]),
         *(Column(heading, _summaries(table, suffix)) for suffix, heading in samples.items()),
         Column("Test" if results.levels else f"Test against {results.target}", table.test),
         Column("Statistic", table.statistic, decimal),
         Column("p", table.p, number),
+        file=table.file,
     )
 
 
@@ -97,13 +100,21 @@ def effects_listing(
     return tabulate(
         title,
         note,
-        Column("Region" if "scale" in table else results.unit.capitalize(), table.name),
-        Column("Name", table.get("long_name", ())),
-        Column("Network", table.get("network", ())),
+        Column(
+            "Region" if "scale" in table else results.unit.capitalize(),
+            table.name,
+            names_regions=True,
+        ),
         Column("Scale", table.scale),
         Column("Score", table.get("variable", ())),
         Column("Sample", table.get("sample", ())),
         Column("Direction", () if sign else table.contrast),
+        Column("d", table.d, signed),
+        Column("Partial r", table.r, signed),
+        Column("95% interval", words.intervals(table.low, table.high)),
+        Column("Partial R²", table.partial_r2, percent),
+        Column("Family-wise p", table.p_fwer, number),
+        Column("FDR p", table.p_fdr, number),
         *(Column(f"Mean: {each}", table.numbers(f"mean_{each}"), _four) for each in results.levels),
         *(
             Column(f"In {level}", table.numbers(name), number)
@@ -112,19 +123,11 @@ def effects_listing(
         ),
         Column("Difference" if np.isnan(table.r).all() else "Slope", table.difference, number),
         Column("SE", table.se, number),
-        Column("d", table.d, signed),
-        Column("Partial r", table.r, signed),
-        Column(
-            "95% interval",
-            [words.interval("", ends) for ends in zip(table.low, table.high, strict=True)],
-        ),
-        Column("Partial R²", table.partial_r2, percent),
         Column("n", table.n, number),
         Column("t", table.t, signed),
         Column("F", np.where(np.isnan(table.t), table.f, np.nan), number),
         Column("p", table.p, number),
-        Column("FDR p", table.p_fdr, number),
-        Column("Family-wise p", table.p_fwer, number),
+        file=table.file,
     )
 
 

@@ -1,7 +1,7 @@
 """The data of the gallery, which the browser colours a page at a time.
 
-A map is a byte for each parcel, and one lookup from pixels to parcels serves everyone. A thousand
-people then take a megabyte, where a picture of each would take fifty.
+A map is a byte for each parcel, and the page's lookup from pixels to parcels serves everyone. A
+thousand people then take a megabyte, where a picture of each would take fifty.
 """
 
 from typing import Any
@@ -13,15 +13,12 @@ from bids_myelin.dataset.derivatives.names import visit_report_path
 from bids_myelin.dataset.visit import Visit
 from bids_myelin.quality.decisions import VOCABULARY
 from bids_myelin.report.pages.page import link
-from bids_myelin.report.plots import cortex
 from bids_myelin.report.plots.colours import DEVIATION, Scale
 from bids_myelin.report.plots.embedding import encoded
 from bids_myelin.report.results import Results
 from bids_myelin.results import tables
-from bids_myelin.surface.atlas import Atlas
 from bids_myelin.tables.spelling import bare_label
 
-_VIEW_PIXELS = 200
 _MOST_STRIPES = 400
 # The columns that gallery.js takes as they are.
 _COPIED = (
@@ -31,7 +28,7 @@ _COPIED = (
 
 
 def gallery(results: Results) -> dict[str, Any]:
-    """Give the visits, worst first, with their coded maps and the lookup that draws them."""
+    """Give the visits, worst first, with their coded maps."""
     visits, reference = results.needed(tables.QaVisits), results.needed(tables.QaReference)
     maps = results.judged_maps(visits)
     values, names = maps.values, maps.name.tolist()
@@ -40,18 +37,16 @@ def gallery(results: Results) -> dict[str, Any]:
     (np.divide if is_ratio else np.subtract)(values, visits.level[:, None], out=values)
     z = (values - reference.mean.astype(values.dtype)) / reference.spread.astype(values.dtype)
     layers = [("Difference from the reference (SD)", DEVIATION, z)]
-    if atlas := results.qa_atlas:
+    if results.qa_atlas:
         layers.insert(0, ("Map, at the reference's level", Scale.covering(reference.mean), values))
-        lookup = _cortex_lookup(atlas, names)
     else:
         names, z = _stripes(names, z)
         layers = [(*layers[0][:2], z)]
-        lookup = _lookup(np.arange(len(names))[None], np.full((1, len(names)), 255))
     return {
         "visits": rows,
         "vocabulary": VOCABULARY,
         "names": names,
-        "onCortex": bool(atlas),
+        "onCortex": bool(results.qa_atlas),
         "layers": [
             {
                 "label": label,
@@ -61,7 +56,6 @@ def gallery(results: Results) -> dict[str, Any]:
             }
             for label, scale, shown in layers
         ],
-        **lookup,
     }
 
 
@@ -83,22 +77,6 @@ def _shortened(value: object) -> object:
     if isinstance(value, float):
         return None if np.isnan(value) else float(f"{value:.6g}")
     return value
-
-
-def _cortex_lookup(atlas: Atlas, names: list[str]) -> dict[str, Any]:
-    """Number each pixel's parcel. The two numbers after the last are no parcel and background."""
-    seen = cortex.views(_VIEW_PIXELS)
-    columns = np.nan_to_num(atlas.paint(names, range(len(names))), nan=len(names))
-    return _lookup(seen.spread(columns, len(names) + 1), seen.light)
-
-
-def _lookup(columns: np.ndarray, light: np.ndarray) -> dict[str, Any]:
-    return {
-        "height": columns.shape[0],
-        "width": columns.shape[1],
-        "columns": encoded(columns.astype("<u2").tobytes()),
-        "light": encoded(light.astype(np.uint8).tobytes()),
-    }
 
 
 def _stripes(names: list[str], z: np.ndarray) -> tuple[list[str], np.ndarray]:

@@ -7,7 +7,7 @@ from bids_myelin.report.pages.listing import Column, Listing, tabulate
 from bids_myelin.report.pages.sections import Sections
 from bids_myelin.report.plots import gaps
 from bids_myelin.report.results import Results
-from bids_myelin.report.words import decimal, interval, number, percent
+from bids_myelin.report.words import decimal, interval, intervals, number, percent
 from bids_myelin.results import tables
 
 
@@ -25,6 +25,7 @@ def gap_sections(results: Results) -> Sections:
         *listings.prediction_columns(shown, results.levels),
         Column("Gap", shown.gap, number),
         Column("Corrected gap", shown.corrected_gap, number),
+        file=table.file,
     )
     made = [_differences(results), _groups(results), everyone]
     return {"Groups and people": ([gaps.gaps, gaps.by_group], made)}
@@ -45,10 +46,11 @@ def _differences(results: Results) -> Listing | None:
         Column("Reference people", table.n_reference, number),
         Column("Range", ranges),
         Column("Difference", table.difference, number),
-        Column("95% interval", listings.intervals(table.difference_low, table.difference_high)),
+        Column("95% interval", intervals(table.difference_low, table.difference_high)),
         Column("Cohen's d", table.d, decimal),
         Column("p", table.p, number),
         Column("Corrected p", table.p_fwer, number),
+        file=table.file,
     )
 
 
@@ -76,4 +78,5 @@ def _groups(results: Results) -> Listing:
         Column("Its r", table.r_gap, decimal),
         Column("Corrected gap", table.corrected_gap, number),
         Column("Its r, corrected", table.r_corrected_gap, decimal),
+        file=table.file,
     )

@@ -7,11 +7,16 @@ from bids_myelin.report.words import ABSENT, is_known
 
 
 class Column(NamedTuple):
-    """A heading and its values, which are numbers if there is a way to `show` them."""
+    """A heading and its values, which are numbers if there is a way to `show` them.
+
+    One column of a table may hold the names of regions. If it says so, a reader can go from its
+    rows to the pictures of the cortex and back, and can filter them by lobe or network.
+    """
 
     heading: str
     values: Iterable[Any]
     show: Callable[[Any], str] | None = None
+    names_regions: bool = False
 
 
 class Cell(NamedTuple):
@@ -22,15 +27,26 @@ class Cell(NamedTuple):
 
 
 class Listing(NamedTuple):
-    """A table, whose `headings` say whether each column holds numbers."""
+    """A table, whose `headings` say whether each column holds numbers.
+
+    `file` is the stored table of which it shows a part, without its ending.
+    """
 
     title: str
     note: str
     headings: list[tuple[str, bool]]
     rows: list[tuple[Cell, ...]]
+    region_column: int | None = None
+    file: str = ""
+
+    @property
+    def regions(self) -> list[str]:
+        """The region of each row, if the rows are of regions."""
+        place = self.region_column
+        return [] if place is None else [row[place].text for row in self.rows]
 
 
-def tabulate(title: str, note: str, *columns: Column) -> Listing:
+def tabulate(title: str, note: str, *columns: Column, file: str = "") -> Listing:
     """Lay out a table.
 
     Parameters
@@ -39,6 +55,8 @@ def tabulate(title: str, note: str, *columns: Column) -> Listing:
         What stands above it.
     *columns
         Columns of one length. Any that has no value at all is left out.
+    file
+        The `file` of the stored table behind it, which the page then offers for download.
 
     Returns
     -------
@@ -52,6 +70,8 @@ def tabulate(title: str, note: str, *columns: Column) -> Listing:
         note,
         [(column.heading, column.show is not None) for column, _ in filled],
         list(zip(*(cells for _, cells in filled), strict=True)),
+        next((place for place, (column, _) in enumerate(filled) if column.names_regions), None),
+        file,
     )
 
 

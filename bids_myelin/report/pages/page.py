@@ -1,24 +1,27 @@
 """Filling a template, in which all text is escaped and everything is embedded."""
 
 import os
-import re
 from functools import cache
 from pathlib import Path
 from urllib.parse import quote
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup, escape
 
 from bids_myelin import __version__
 from bids_myelin.atomic import write_text
+from bids_myelin.report.pages.attachments import with_attachments
 from bids_myelin.report.pages.script_tags import script_tags
-from bids_myelin.report.plots.cortex import VIEWS
+from bids_myelin.report.plots.cortex import LOWER_VIEWS, VIEWS
 
 
 def write_page(path: Path, template: str, **content: object) -> None:
-    """Write one HTML file that needs no other."""
-    page = _environment().get_template(template)
-    write_text(path, page.render(version=__version__, view_names=list(VIEWS), **content))
+    """Write one HTML file that needs no other.
+
+    Besides what its template uses, a page may be given an ``explorer``, and ``stored``, which
+    gives the address of a table's file.
+    """
+    page = _environment().get_template(template).render(content)
+    write_text(path, with_attachments(page, path.parent))
 
 
 def link(target: Path, folder: Path) -> str:
@@ -36,11 +39,13 @@ def _environment() -> Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    environment.globals["scripts"] = script_tags
-    environment.filters["with_options"] = _with_options
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    environment.globals.update(
+        version=__version__,
+        view_names=list(VIEWS),
+        lower_view_names=list(LOWER_VIEWS),
+        scripts=script_tags,
+        explorer=None,
+        stored=lambda file: "",
+    )
     return environment
-
-
-def _with_options(text: str) -> Markup:
-    """Set options as code, which no line break divides."""
-    return Markup(re.sub(r"(?<= )--[a-z-]+", r"<code>\g<0></code>", str(escape(text))))

@@ -6,7 +6,8 @@ from bids_myelin.report.files import QA_PAGE
 from bids_myelin.report.pages.gallery import gallery
 from bids_myelin.report.pages.listing import Column, Listing, tabulate
 from bids_myelin.report.pages.page import write_page
-from bids_myelin.report.pages.sections import Sections, fill
+from bids_myelin.report.pages.people_behind import judged_people
+from bids_myelin.report.pages.sections import Sections, explored, fill
 from bids_myelin.report.plots import quality
 from bids_myelin.report.results import Results
 from bids_myelin.report.words import decimal, number
@@ -46,6 +47,7 @@ def write_qa_page(results: Results) -> None:
         judged=_JUDGED_MAPS[qa.map_qa.map],
         warnings=[*failures, *qa.warnings],
         sections=filled,
+        **explored(results, filled, results.qa_atlas, judged_people),
         gallery=gallery(results),
     )
 
@@ -72,7 +74,7 @@ def _unusual_parcels(results: Results) -> Listing | None:
     return tabulate(
         f"Flagged {results.unit}s",
         "",
-        Column("Name", table.name),
+        Column("Name", table.name, names_regions=True),
         Column("Reason", quality.findings(table)),
         Column("SD / |mean|", table.cv, number),
         Column("Rosner's statistic", table.statistic, decimal),

@@ -13,7 +13,7 @@ from markupsafe import Markup
 
 from bids_myelin.report.plots.embedding import encoded
 
-_ON_EVERY_PAGE = ("tables.js",)
+_ON_EVERY_PAGE = ("tables.js", "card.js", "downloads.js", "print.js")
 _IMPORTED = re.compile(r'"page/(\w+\.js)";$', re.MULTILINE)
 
 

@@ -1,12 +1,16 @@
 """The parts of a page, each with its figures and its tables."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any
 
 from bids_myelin.errors import AppError
+from bids_myelin.report.pages.explorer import People, explorer
 from bids_myelin.report.pages.listing import Listing
+from bids_myelin.report.pages.page import link
 from bids_myelin.report.plots.figures import Drawn, Plotter, draw
 from bids_myelin.report.results import Results
+from bids_myelin.surface.atlas import Atlas
 
 log = logging.getLogger(__name__)
 
@@ -45,3 +49,19 @@ def fill(results: Results, sections: Sections) -> tuple[dict[str, tuple], list[s
         if any(figures) or any(listings):
             filled[heading] = list(filter(None, figures)), list(filter(None, listings))
     return filled, failures
+
+
+def explored(
+    results: Results,
+    filled: Mapping[str, tuple],
+    atlas: Atlas | None,
+    people_behind: Callable[[Results, Collection[str]], People | None],
+) -> dict[str, Any]:
+    """Give what `write_page` needs to let a reader explore the sections and save their tables."""
+    named = (listing.regions for _, listings in filled.values() for listing in listings)
+    regions = atlas.names if atlas else dict.fromkeys(name for each in named for name in each)
+
+    def stored(file: str) -> str:
+        return link(path, results.folder) if (path := results.path_of(file)) else ""
+
+    return {"explorer": explorer(atlas, regions, people_behind(results, regions)), "stored": stored}

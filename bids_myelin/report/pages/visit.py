@@ -22,12 +22,14 @@ from bids_myelin.dataset.visit import Visit
 from bids_myelin.errors import AppError
 from bids_myelin.privacy import publishable
 from bids_myelin.report import words
+from bids_myelin.report.pages.explorer import explorer
 from bids_myelin.report.pages.listing import Column, Listing, tabulate
 from bids_myelin.report.pages.page import link, write_page
 from bids_myelin.report.pages.visit_reference import Difference
 from bids_myelin.report.plots import cortex, slices
 from bids_myelin.report.plots.colours import DEVIATION, VIRIDIS, Scale
 from bids_myelin.report.plots.embedding import jpeg_uri
+from bids_myelin.report.regions import Readings, readings
 from bids_myelin.report.text.maps import caveat
 from bids_myelin.surface.atlas import Atlas
 from bids_myelin.surface.cifti import read_dense
@@ -42,12 +44,13 @@ _PROVENANCE = (
 
 
 class Picture(NamedTuple):
-    """The cortex in four views, and its colour bar."""
+    """The cortex in its views, and its colour bar."""
 
     title: str
     uri: str
     scale: Scale
     unit: str
+    readings: Readings
     note: str = ""
 
 
@@ -71,7 +74,8 @@ def write_visit_report(
     parcels, _, coverage = read_parcel_table(table)
     warnings = list(sidecar.get("Warnings", ()))
     source = _hcp_folder(output_dir, visit, sidecar)
-    pictures = [_map_picture(output_dir, visit, atlas, name) for name in maps]
+    means = {name: _parcel_means(output_dir, visit, atlas, name) for name in maps}
+    pictures = [_map_picture(output_dir, visit, atlas, name, means[name]) for name in maps]
     sections, scans = None, None
     try:
         scans = _mriqc(output_dir, visit)
@@ -95,6 +99,8 @@ def write_visit_report(
         coverage=_coverage(atlas, parcels, coverage),
         slices=sections,
         mriqc=scans,
+        each_parcel=_each_parcel(atlas, means, difference),
+        explorer=explorer(atlas, view_pixels=VIEW_PIXELS),
         details=_details(shown),
     )
 
@@ -106,17 +112,42 @@ def _hcp_folder(output_dir: Path, visit: Visit, sidecar: dict[str, Any]) -> str 
     return route.read_text(encoding="utf-8") if is_imported and route.exists() else named
 
 
-def _map_picture(output_dir: Path, visit: Visit, atlas: Atlas, name: str) -> Picture:
+def _parcel_means(output_dir: Path, visit: Visit, atlas: Atlas, name: str) -> np.ndarray:
+    """Read a map's parcel table, in the atlas's order."""
+    table = names.parcel_table_path(output_dir, visit, atlas.name, name)
+    parcels, means, _ = read_parcel_table(table)
+    mean_of = dict(zip(parcels, means, strict=True))
+    return np.array([mean_of.get(parcel, np.nan) for parcel in atlas.names])
+
+
+def _each_parcel(atlas: Atlas, means: dict[str, np.ndarray], found: Difference | None) -> Listing:
+    return tabulate(
+        "Each parcel",
+        "The mean of each map.",
+        Column("Parcel", atlas.names, names_regions=True),
+        *(Column(_capital(words.MAPS[name]), own, words.number) for name, own in means.items()),
+        Column("Difference (SD)", found.z if found else (), words.signed),
+    )
+
+
+def _capital(text: str) -> str:
+    return text[0].upper() + text[1:]
+
+
+def _map_picture(
+    output_dir: Path, visit: Visit, atlas: Atlas, name: str, means: np.ndarray
+) -> Picture:
     measure, dense = MEASURE_OF[name], read_dense(names.dense_map_path(output_dir, visit, name))
     table = names.parcel_table_path(output_dir, visit, atlas.name, name)
     note = caveat(name, read_sidecar(names.sidecar_path(table))["BiasCorrection"])
     unit = measure.label if measure.units == ARBITRARY else measure.units
-    picture = _picture(f"The {words.MAPS[name]}", dense, Scale.covering(dense), unit)
+    said = readings(atlas, atlas.names, {f"Parcel mean ({unit})": means})
+    picture = _picture(f"The {words.MAPS[name]}", dense, Scale.covering(dense), unit, said)
     return picture._replace(note=words.sentences(measure is not MYELIN and measure.looks, note))
 
 
-def _picture(title: str, dense: np.ndarray, scale: Scale, unit: str) -> Picture:
-    return Picture(title, jpeg_uri(cortex.paint(dense, scale, VIEW_PIXELS)), scale, unit)
+def _picture(title: str, dense: np.ndarray, scale: Scale, unit: str, said: Readings) -> Picture:
+    return Picture(title, jpeg_uri(cortex.paint(dense, scale, VIEW_PIXELS)), scale, unit, said)
 
 
 def _difference(atlas: Atlas, found: Difference) -> dict[str, Any]:
@@ -124,13 +155,15 @@ def _difference(atlas: Atlas, found: Difference) -> dict[str, Any]:
     listing = tabulate(
         "The most deviant parcels",
         "",
-        Column("Parcel", [atlas.names[index] for index in worst]),
+        Column("Parcel", [atlas.names[index] for index in worst], names_regions=True),
         Column("Value", found.values[worst], words.number),
         Column("Expected", found.expected[worst], words.number),
         Column("Difference (SD)", found.z[worst], words.signed),
     )
     dense = atlas.paint(atlas.names, found.z)
-    picture = _picture(f"Parcel means against {found.source}", dense, DEVIATION, "SD")
+    columns = {"Value": found.values, "Expected": found.expected, "Difference (SD)": found.z}
+    said = readings(atlas, atlas.names, columns)
+    picture = _picture(f"Parcel means against {found.source}", dense, DEVIATION, "SD", said)
     return {"found": found, "picture": picture, "listing": listing}
 
 
@@ -142,14 +175,15 @@ def _coverage(atlas: Atlas, parcels: tuple[str, ...], shares: np.ndarray) -> dic
         text = f"All {len(parcels)} parcels have values over their whole area."
         return {"text": text, "picture": None, "listing": None}
     dense = atlas.paint(parcels, 100 * shares)
+    said = readings(atlas, parcels, {"Coverage (%)": 100 * shares})
     return {
         "text": f"Under {LOW_COVERAGE:.0%} of the area has values in {n_low} of {len(parcels)} "
         "parcels.",
-        "picture": _picture("Share of each parcel's area with values", dense, _COVERAGE, "%"),
+        "picture": _picture("Share of each parcel's area with values", dense, _COVERAGE, "%", said),
         "listing": tabulate(
             "The least covered parcels",
             "",
-            Column("Parcel", [parcels[index] for index in order]),
+            Column("Parcel", [parcels[index] for index in order], names_regions=True),
             Column("Coverage", shares[order], words.percent),
         ),
     }

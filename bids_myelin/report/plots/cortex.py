@@ -1,6 +1,6 @@
 """Pictures of the inflated cortex.
 
-The template never changes, so its four views are rasterised once into the vertex that each pixel
+The template never changes, so its eight views are rasterised once into the vertex that each pixel
 shows. Any map is then coloured by indexing, in a few milliseconds and without a graphics library.
 """
 
@@ -14,21 +14,32 @@ from bids_myelin.report.plots.colours import Scale
 from bids_myelin.surface.mesh import HEMISPHERES, N_DENSE, N_VERTICES, Surface
 from bids_myelin.surface.template import template_surface
 
-# Each view's hemisphere, and the side of the head that it is seen from: -1 left, 1 right.
+# Two rows of views. Each has its hemisphere, and the x and z of the way towards the viewer.
 VIEWS = {
-    "Left lateral": ("L", -1),
-    "Left medial": ("L", 1),
-    "Right medial": ("R", -1),
-    "Right lateral": ("R", 1),
+    "Left lateral": ("L", -1, 0),
+    "Left medial": ("L", 1, 0),
+    "Right medial": ("R", -1, 0),
+    "Right lateral": ("R", 1, 0),
 }
+LOWER_VIEWS = {
+    "Left, from above": ("L", 0, 1),
+    "Left, from below": ("L", 0, -1),
+    "Right, from below": ("R", 0, -1),
+    "Right, from above": ("R", 0, 1),
+}
+SURFACE = "very_inflated"  # on "inflated", the lateral sulcus hides the auditory cortex
 BACKGROUND = N_DENSE
+# The width of a view. Four of the first fill a journal's page at 300 dots an inch.
+PRINT_PIXELS, SCREEN_PIXELS = 540, 270
 
+_NOSES = (-1, 1, -1, 1)  # which way each column faces: -1 left, 1 right
 _MARGIN = 0.02
 _AMBIENT = 0.5
+_LIGHT_STEP = 4  # of 255, which the eye cannot see and which halves a picture's file
 
 
 class Views(NamedTuple):
-    """The four views in a row: each pixel's index into a dense map, and its light (0 to 255)."""
+    """The views in two rows: each pixel's index into a dense map, and its light (0 to 255)."""
 
     vertex: np.ndarray
     light: np.ndarray
@@ -41,26 +52,32 @@ class Views(NamedTuple):
 @cache
 def views(width: int) -> Views:
     """Rasterise the template, with `width` pixels to a view."""
-    surfaces = {side: template_surface("inflated", side) for side in HEMISPHERES}
+    surfaces = {side: template_surface(SURFACE, side) for side in HEMISPHERES}
     extent = np.max([np.ptp(each.coordinates, axis=0) for each in surfaces.values()], axis=0)
     zoom = width * (1 - 2 * _MARGIN) / extent[1]
-    shape = (round(extent[2] * zoom + 2 * _MARGIN * width), width)
     normals = {side: _normals(surface) for side, surface in surfaces.items()}
-    vertices, lights = [], []
-    for side, seen_from in VIEWS.values():
+
+    def view(side: str, x: int, z: int, nose: int) -> Views:
         coordinates, triangles = surfaces[side]
-        x, y, z = (coordinates - (coordinates.min(axis=0) + coordinates.max(axis=0)) / 2).T
-        # Seen from the left, the nose points left.
-        screen = np.array([seen_from * y * zoom + width / 2, shape[0] / 2 - z * zoom])
-        pixel, corners, weights = _rasterise(screen, seen_from * x, triangles, shape)
-        facing = (np.abs(normals[side][corners, 0]) * weights).sum(axis=0)
+        centred = coordinates - (coordinates.min(axis=0) + coordinates.max(axis=0)) / 2
+        towards, right = np.array([x, 0, z]), np.array([0, nose, 0])
+        up = np.cross(towards, right)
+        shape = (round(extent @ np.abs(up) * zoom + 2 * _MARGIN * width), width)
+        screen = np.array([width / 2 + centred @ right * zoom, shape[0] / 2 - centred @ up * zoom])
+        pixel, corners, weights = _rasterise(screen, centred @ towards, triangles, shape)
+        facing = (np.abs(normals[side] @ towards)[corners] * weights).sum(axis=0)
         vertex, light = np.full(shape, BACKGROUND), np.full(shape, 255, np.uint8)
         nearest = np.choose(weights.argmax(axis=0), corners)
         vertex.flat[pixel] = nearest + N_VERTICES * HEMISPHERES.index(side)
-        light.flat[pixel] = 255 * (_AMBIENT + (1 - _AMBIENT) * np.sqrt(facing.clip(0, 1)))
-        vertices.append(vertex)
-        lights.append(light)
-    return Views(np.hstack(vertices), np.hstack(lights))
+        shade = 255 * (1 - _AMBIENT) * (1 - np.sqrt(facing.clip(0, 1)))
+        light.flat[pixel] = 255 - shade // _LIGHT_STEP * _LIGHT_STEP
+        return Views(vertex, light)
+
+    rows = [
+        [view(*seen, nose) for seen, nose in zip(row.values(), _NOSES, strict=True)]
+        for row in (VIEWS, LOWER_VIEWS)
+    ]
+    return Views(*(np.block([[each[part] for each in row] for row in rows]) for part in (0, 1)))
 
 
 def paint(

@@ -7,9 +7,11 @@ import numpy as np
 from bids_myelin.report.plots.colours import BLUE, LIGHT_GREY, VERMILION, WHITE_ORANGE, Scale
 from bids_myelin.report.plots.features import dense_axes
 from bids_myelin.report.plots.figures import GUIDE, PAGE, Plot, legend_above, new_axes, short
+from bids_myelin.report.regions import Readings, readings
 from bids_myelin.report.results import Results
 from bids_myelin.report.words import EFFECT_NAMES, LEVEL, sentences
 from bids_myelin.results import tables
+from bids_myelin.surface.atlas import Atlas
 from bids_myelin.surface.mesh import N_VERTICES
 
 _MOST_MAPS = 25
@@ -30,7 +32,9 @@ def vertex_effects(
     is_signed = "t" in maps
     scale = Scale.about_zero(np.array([reach])) if is_signed else Scale(0, reach, WHITE_ORANGE)
     clusters = np.nan_to_num(maps["cluster"])
-    axes = dense_axes(maps[size], scale, EFFECT_NAMES[size], clusters)
+    assert results.atlas
+    said = _by_parcel(results.atlas, maps[size], clusters, EFFECT_NAMES[size])
+    axes = dense_axes(maps[size], scale, EFFECT_NAMES[size], clusters, said)
     caption = sentences(
         is_signed and f"Signs are {results.needed(kind).contrast[0]}.",
         f"Outlines mark the clusters, in which TFCE gives a family-wise p ≤ {LEVEL}. An effect "
@@ -46,6 +50,23 @@ def vertex_effects(
     }
     what = {tables.Bends: "bend", tables.Interactions: "interaction"}.get(kind, "effect")
     return Plot(f"vertex_{what}", f"The {what} at each vertex", caption, axes, data)
+
+
+def _by_parcel(atlas: Atlas, sizes: np.ndarray, clusters: np.ndarray, label: str) -> Readings:
+    """Sum up the vertices of each parcel, for a reader who points at it."""
+    is_tested = np.isfinite(sizes)
+    members = {
+        n: np.flatnonzero(is_tested & (atlas.labels == i)) for i, n in enumerate(atlas.names)
+    }
+    members = {name: own for name, own in members.items() if own.size}
+    columns = {
+        f"{label}: median of its vertices": [np.median(sizes[own]) for own in members.values()],
+        f"{label}: its strongest vertex": [max(sizes[own], key=abs) for own in members.values()],
+        "Its vertices in a cluster": [
+            f"{(clusters[own] > 0).mean():.0%}" for own in members.values()
+        ],
+    }
+    return readings(atlas, members, columns)
 
 
 def map_correlations(results: Results) -> Plot | None:

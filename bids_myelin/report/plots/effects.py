@@ -1,5 +1,6 @@
 """Figures of where the regions differ: maps, networks, the people behind them, and curves."""
 
+import textwrap
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -12,7 +13,7 @@ from matplotlib.ticker import MaxNLocator
 from bids_myelin.messages import count, series
 from bids_myelin.report import words
 from bids_myelin.report.plots.colours import BLUE, CATEGORIES, GREY, INK, VERMILION, Scale
-from bids_myelin.report.plots.features import cortex_axes
+from bids_myelin.report.plots.features import corrected_p, cortex_axes
 from bids_myelin.report.plots.figures import (
     GUIDE,
     MOST_VECTOR_POINTS,
@@ -30,6 +31,7 @@ from bids_myelin.results import tables
 from bids_myelin.results.columns import Table
 
 _PER_ROW = 3  # panels
+_TITLE_LETTERS = 40
 _MOST_PAIR_MAPS = 6
 _SCALES = {"whole": "", "network": "Networks", "cortex": "Glasser's cortices"}
 _PASSES = f"Family-wise p ≤ {LEVEL}"
@@ -56,7 +58,8 @@ def _effect_map(results: Results, kind: Kind, place: int) -> Plot:
     if not is_signed:
         scale = Scale(0, scale.high, scale.ramp[len(scale.ramp) // 2 :])
     assert results.atlas
-    axes = cortex_axes(results.atlas, table.name, values, scale, _label(table), passes)
+    more = {"95% interval": np.array(words.intervals(table.low, table.high)), **corrected_p(table)}
+    axes = cortex_axes(results.atlas, table.name, values, scale, _label(table), passes, more)
     outline = f"Outlined: {count(passes.sum(), 'parcel')} with" if passes.any() else "No parcel has"
     caption = sentences(
         "Each parcel's own effect, with no threshold.",
@@ -64,7 +67,7 @@ def _effect_map(results: Results, kind: Kind, place: int) -> Plot:
         "No parcel was tested by permutation."
         if np.isnan(table.p_fwer).all()
         else f"{outline} family-wise p ≤ {LEVEL}.",
-        "Grey: the medial wall and excluded parcels. The underside is partly hidden.",
+        "Grey: the medial wall and excluded parcels.",
     )
     title = {
         tables.Pairs: contrast,
@@ -113,7 +116,7 @@ def people(results: Results, kind: Kind) -> Plot | None:
         return None
     panels = list(_panels(table, points))
     n_rows, n_columns = -(-len(panels) // _PER_ROW), min(len(panels), _PER_ROW)
-    figure = new_figure(0.3 + 1.95 * n_rows, PAGE)
+    figure = new_figure(0.3 + 2.15 * n_rows, PAGE)
     groups = list(dict.fromkeys(points.series))
     groups = [level for level in results.levels if level in groups] or sorted(groups)
     colours = {group: CATEGORIES[place % len(CATEGORIES)] for place, group in enumerate(groups)}
@@ -126,7 +129,8 @@ def people(results: Results, kind: Kind) -> Plot | None:
             _scatter(axes, own, colours, curves.take(curves.name == name) if curves else None)
         sample = "" if own.sample[0] == "all" else f" ({own.sample[0]})"
         found = words.effect(table, row, with_interval=False)
-        axes.set_title(f"{short(name)}\n{found}", fontsize=7)
+        where = textwrap.wrap(results.in_words(name), _TITLE_LETTERS)
+        axes.set_title("\n".join([*where, short(name), found]), fontsize=7)
         axes.set_xlabel(short(own.variable[0] + sample))
         axes.yaxis.set_major_locator(MaxNLocator(4))
     is_change = kind is tables.Interactions and results.contrasts.within_people

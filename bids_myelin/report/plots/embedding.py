@@ -2,6 +2,8 @@
 
 import base64
 import io
+import zlib
+from urllib.parse import quote
 
 from PIL import Image
 
@@ -9,6 +11,16 @@ from PIL import Image
 def encoded(content: bytes) -> str:
     """Give bytes as Base64 text."""
     return base64.b64encode(content).decode("ascii")
+
+
+def packed(content: bytes) -> str:
+    """Compress bytes, for `unpack` of ``scripts/dom.js``."""
+    return encoded(zlib.compress(content))
+
+
+def svg_uri(svg: str) -> str:
+    """Embed a drawing as it is, since Base64 would swell the pictures inside it a second time."""
+    return f"data:image/svg+xml,{quote(svg, safe=' /+=:;,()')}"
 
 
 def jpeg_uri(image: Image.Image) -> str:

@@ -1,5 +1,6 @@
 """Figures of what the models used, as rankings and on the cortex."""
 
+from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import Any
 
@@ -26,17 +27,18 @@ from bids_myelin.report.plots.colours import (
 from bids_myelin.report.plots.figures import (
     GUIDE,
     PAGE,
+    CortexAxes,
     Plot,
     Plotter,
     legend_above,
     new_axes,
     short,
 )
+from bids_myelin.report.regions import Readings, readings
 from bids_myelin.report.results import Results
 from bids_myelin.results import tables
 from bids_myelin.surface.atlas import Atlas
 
-_VIEW_PIXELS = 540  # four of them fill a page at 300 dots an inch
 _OVER_BARS: dict[str, Any] = GUIDE | {"zorder": 3, "color": INK}
 _N_RANKED = 25
 MOST_CLASSES = 6
@@ -160,27 +162,41 @@ def cortex_axes(
     scale: Scale,
     label: str,
     outlined: np.ndarray | None = None,
+    more: Mapping[str, Iterable[Any]] | None = None,
 ) -> Axes:
-    """Draw parcel values in four labelled views above a colour bar."""
+    """Draw parcel values in labelled views above a colour bar.
+
+    A reader who points at a parcel is told its value, and its entry in each column of `more`.
+    """
     areas = None
     if outlined is not None:
         areas = np.nan_to_num(atlas.paint(names, outlined * np.arange(1, len(names) + 1)))
-    return dense_axes(atlas.paint(names, values), scale, label, areas)
+    said = readings(atlas, names, {label: values, **(more or {})})
+    return dense_axes(atlas.paint(names, values), scale, label, areas, said)
 
 
-def dense_axes(dense: np.ndarray, scale: Scale, label: str, areas: np.ndarray | None) -> Axes:
+def corrected_p(table: tables.Tests) -> dict[str, np.ndarray]:
+    """Label a table's corrected p values, for `cortex_axes`."""
+    return {"Family-wise p": table.p_fwer, "FDR p": table.p_fdr}
+
+
+def dense_axes(
+    dense: np.ndarray, scale: Scale, label: str, areas: np.ndarray | None, said: Readings
+) -> Axes:
     """Draw a dense map likewise, with a border around each of the numbered `areas`."""
-    image = cortex.paint(dense, scale, _VIEW_PIXELS, areas)
-    picture, below, above = PAGE * image.height / image.width, 0.54, 0.18
+    image = cortex.paint(dense, scale, cortex.PRINT_PIXELS, areas)
+    picture, below, above = PAGE * image.height / image.width, 0.72, 0.18
     height = picture + below + above
     figure = Figure((PAGE, height))
-    axes = figure.add_axes((0, below / height, 1, picture / height))
-    axes.imshow(image, interpolation="nearest")
+    axes = CortexAxes(figure, (0, below / height, 1, picture / height))
+    figure.add_axes(axes)
+    axes.readings = said
+    axes.imshow(image, interpolation="none")
     axes.set_axis_off()
-    for place, view in enumerate(cortex.VIEWS):
-        axes.text(
-            (place + 0.5) / len(cortex.VIEWS), 1.02, view, ha="center", transform=axes.transAxes
-        )
+    for row, y, edge in ((cortex.VIEWS, 1.005, "bottom"), (cortex.LOWER_VIEWS, -0.005, "top")):
+        for place, view in enumerate(row):
+            x = (place + 0.5) / len(row)
+            axes.text(x, y, view, ha="center", va=edge, transform=axes.transAxes)
     colours = ScalarMappable(
         Normalize(scale.low, scale.high), ListedColormap(scale.palette[:N_STEPS] / 255)
     )
@@ -193,8 +209,10 @@ def _on_cortex(
     results: Results, table: tables.Features, values: np.ndarray, scale: Scale, label: str
 ) -> Axes:
     assert results.atlas
-    names = table.name
-    return cortex_axes(results.atlas, names, values, scale, label, _singled_out(results, table))
+    outlined = _singled_out(results, table)
+    return cortex_axes(
+        results.atlas, table.name, values, scale, label, outlined, corrected_p(table)
+    )
 
 
 def _parcel_values(results: Results, column: str) -> tuple[tables.Features, np.ndarray]:
@@ -247,4 +265,4 @@ def _key(results: Results, table: tables.Features) -> str:
     else:
         outline = f"Outlined: {count(n, 'parcel')} with" if n else "No parcel has"
         outline += f" family-wise p ≤ {words.LEVEL}."
-    return f"{outline} Grey: the medial wall and excluded parcels. The underside is partly hidden."
+    return f"{outline} Grey: the medial wall and excluded parcels."

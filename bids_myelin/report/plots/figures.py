@@ -1,4 +1,4 @@
-"""Drawing figures with matplotlib, and saving each as SVG beside its data."""
+"""Drawing figures with matplotlib, and saving each as SVG and PDF beside its data."""
 
 import io
 import warnings
@@ -12,10 +12,11 @@ import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from bids_myelin.atomic import write_text
+from bids_myelin.atomic import atomic_file, write_text
 from bids_myelin.report.files import FIGURES
 from bids_myelin.report.plots.colours import GREY, INK
-from bids_myelin.report.plots.embedding import encoded
+from bids_myelin.report.plots.embedding import svg_uri
+from bids_myelin.report.regions import Readings
 from bids_myelin.report.results import Results
 from bids_myelin.tsv import write_table
 
@@ -26,6 +27,8 @@ MOST_VECTOR_POINTS = 1500
 GUIDE: dict[str, Any] = {"color": GREY, "linewidth": 0.8, "linestyle": (0, (4, 3)), "zorder": 1}
 
 _LONGEST_LABEL = 34
+# What matplotlib says of a picture that it did not resample, which would look jagged on a screen.
+_UNSMOOTHED = "image-rendering:crisp-edges;image-rendering:pixelated"
 _STYLE: dict[Any, Any] = {
     **{key: value for key, value in matplotlib.rcParamsDefault.items() if key != "backend"},
     "font.size": 7.5,
@@ -60,6 +63,20 @@ class Plot(NamedTuple):
     data: Mapping[str, Iterable[Any]]
 
 
+class CortexAxes(Axes):
+    """A picture of the cortex across a figure's width, which a page lets its reader explore."""
+
+    readings: Readings
+
+
+class OnCortex(NamedTuple):
+    """What such a picture says, and its place as shares of the figure's height."""
+
+    readings: Readings
+    top: float
+    height: float
+
+
 class Drawn(NamedTuple):
     """A saved figure, ready for a page."""
 
@@ -68,6 +85,7 @@ class Drawn(NamedTuple):
     caption: str
     uri: str
     is_wide: bool
+    on_cortex: OnCortex | None
 
 
 Plotter = Callable[[Results], Plot | None]
@@ -127,9 +145,19 @@ def draw(results: Results, plotter: Plotter) -> Drawn | None:
             return None
         figure, file = plot.axes.figure, io.StringIO()
         assert isinstance(figure, Figure)
+        if layout := figure.get_layout_engine():  # once, and not for each format
+            layout.execute(figure)
+            figure.set_layout_engine(None)
         figure.savefig(file, format="svg", metadata={"Date": None, "Title": plot.title})
-    write_text(results.folder / FIGURES / f"{plot.name}.svg", file.getvalue())
-    write_table(results.folder / FIGURES / f"{plot.name}.tsv", plot.data)
+        stem = results.folder / FIGURES / plot.name
+        with atomic_file(stem.with_suffix(".pdf")) as pdf:
+            figure.savefig(pdf, format="pdf", metadata={"CreationDate": None, "Title": plot.title})
+    svg = file.getvalue().replace(_UNSMOOTHED, "")
+    write_text(stem.with_suffix(".svg"), svg)
+    write_table(stem.with_suffix(".tsv"), plot.data)
     _kept.get([]).append((results.folder, plot))
-    uri = f"data:image/svg+xml;base64,{encoded(file.getvalue().encode())}"
-    return Drawn(plot.name, plot.title, plot.caption, uri, figure.get_figwidth() > COLUMN)
+    is_wide, on_cortex = figure.get_figwidth() > COLUMN, None
+    if isinstance(plot.axes, CortexAxes):
+        box = plot.axes.get_position()
+        on_cortex = OnCortex(plot.axes.readings, 1 - box.y1, box.height)
+    return Drawn(plot.name, plot.title, plot.caption, svg_uri(svg), is_wide, on_cortex)

@@ -9,13 +9,17 @@ from bids_myelin.report.results import Results
 from bids_myelin.report.text import maps
 from bids_myelin.report.text.effects import effects_points, effects_verdict
 from bids_myelin.report.text.gaps import gap_verdict, others_point
-from bids_myelin.report.words import LEVEL, number, people, sentences
+from bids_myelin.report.words import LEVEL, Folded, number, people, sentences
 from bids_myelin.results import tables
 from bids_myelin.results.findings import SCORES, Applied, Contrasted, Fitted, Scored, Validated
 
 
 class Answer(NamedTuple):
-    """`tone` is ``yes``, ``no`` or ``untested``; `points` are paragraphs under their headings."""
+    """`tone` is ``yes``, ``no`` or ``untested``; `points` are paragraphs under their headings.
+
+    Each analysis adds a point to the first screen. As `Folded` text, it shows there as one
+    sentence, and a reader can open the rest.
+    """
 
     tone: str
     headline: str
@@ -153,9 +157,10 @@ def _how_well(results: Results) -> str:
         error = f"{quote('mae')} in the units of {results.scored.target}"
         if not removed:
             return f"{start}, and the mean absolute error {error}."
-        return (
-            f"{start}. That is the share that the model explains of the variance which is left "
-            f"after {removed}. With {removed} added back, the mean absolute error was {error}."
+        return Folded(
+            f"{start}.",
+            f"That is the share that the model explains of the variance which is left after "
+            f"{removed}. With {removed} added back, the mean absolute error was {error}.",
         )
     if scores["accuracy"] is None:
         return ""
@@ -163,7 +168,7 @@ def _how_well(results: Results) -> str:
     shares = {name: words.percent(scores[name]) for name in ("sensitivity", "specificity")}
     # Effects that were learnt from other people, or from one class, may leave something behind.
     is_learnt_from_all = not (results.is_applied or results.settings.site_reference)
-    return sentences(
+    return Folded(
         f"{whom}, {SCORES[overall].lower()} was {quote(overall)}"
         + (f" and AUC {quote('auc')}." if scores["auc"] is not None else "."),
         len(levels) == 2
@@ -181,29 +186,32 @@ def _how_sure(results: Results) -> str:
     if results.is_protocol:
         protocol = results.fitted.protocol
         accuracy = protocol.permuted_accuracy if protocol else None
-        return sentences(
+        return Folded(
             "There is no p value.",
             accuracy is not None
             and f"With labels shuffled inside each fold, accuracy was {words.percent(accuracy)}. "
             "That checks the procedure for bias; it does not show how far a study of pure noise "
             "can stray from 50%.",
-            "Run without --protocol for a permutation test.",
+            "The default analysis includes a permutation test.",
         )
     if (p := summary.p_value) is None or summary.p_corrected is None:
         return "No permutation test was run, so this score may be chance."
     n = summary.n_permutations
     n_as_good = round(p * (n + 1)) - 1
-    return sentences(
+    lead = sentences(
         f"{n_as_good:,}" if n_as_good else "None",
         f"of {count(n, 'shuffle')} of the labels did at least as",
         f"well: p = {number(p)}{'' if n_as_good else ', the least that so many can give'}.",
-        summary.null and f"Shuffles scored {summary.null.mean:z.2f} on average.",
         results.n_compared
         and f"Corrected for the {results.n_compared} results of this run, "
         f"p = {number(summary.p_corrected)}.",
+        _least_p(results) > LEVEL and f"Without more shuffles, p can never reach {LEVEL}.",
+    )
+    return Folded(
+        lead,
+        summary.null and f"Shuffles scored {summary.null.mean:z.2f} on average.",
         summary.p_corrected > LEVEL >= _least_p(results)
         and "That does not show that there is nothing to find.",
-        _least_p(results) > LEVEL and f"Raise --permutations, or p can never reach {LEVEL}.",
     )
 
 
@@ -248,7 +256,8 @@ def _against_what(results: Results) -> str:
     else:
         whose = "this cohort's own" if results.is_applied else "the training set's"
         chance = f"Predicting {whose} mean for everyone gives R² = 0."
-    return sentences(chance, _gain_over_background(results))
+    gain = _gain_over_background(results)
+    return Folded(gain, chance) if gain else chance
 
 
 def _gain_over_background(results: Results) -> str:

@@ -9,7 +9,7 @@ from bids_myelin.report import words
 from bids_myelin.report.results import Results
 from bids_myelin.report.text import maps
 from bids_myelin.report.text.references import Citations
-from bids_myelin.report.text.sources import made_with
+from bids_myelin.report.text.sources import made_with, source_name
 from bids_myelin.report.words import sentences
 from bids_myelin.results import tables
 from bids_myelin.results.findings import Checked
@@ -21,6 +21,29 @@ _VISITS = {
     "last": "Each person's last eligible visit was used.",
     "change": "The features were each person's last eligible visit minus their first.",
 }
+
+
+def what_was_measured(results: Results) -> str:
+    """Say in a sentence for each measure which map it is, and from which source."""
+    features = results.run.features
+    return " ".join(_in_short(name or features.name, own) for name, own in features.each.items())
+
+
+def _in_short(name: str | None, features: FeatureSource) -> str:
+    if not (kind := features.map_kind):
+        said = f"{_regions(features)}, as given in a table."
+        return f"For {name}, {said}" if name else said
+    what = MEASURE_OF[kind.map].description.capitalize()
+    if kind.map in MYELIN.maps:
+        what = "Cortical T1w/T2w, an indirect index of myelin"
+    source = f"the {words.MAPS[kind.map]} from {source_name(kind)}"
+    return f"{what}: {source}, averaged in {_regions(features)}."
+
+
+def _regions(features: FeatureSource) -> str:
+    if features.atlas:
+        return f"{count(features.n, 'parcel')} of the {features.atlas} atlas"
+    return count(features.n, "feature")
 
 
 def describe_data(results: Results, cite: Citations) -> str:
@@ -44,9 +67,7 @@ def describe_data(results: Results, cite: Citations) -> str:
 
 def _describe_source(results: Results, name: str, features: FeatureSource, cite: Citations) -> str:
     kind, atlas, measure = features.map_kind, features.atlas, name or features.name or ""
-    regions = count(features.n, "parcel" if atlas else "feature")
-    if atlas:
-        regions += f" of the {atlas} atlas"
+    regions = _regions(features)
     if work := _ATLAS_WORKS.get((atlas or "").rstrip(digits)):
         regions += f" {cite(work)}"
     if not kind:

@@ -29,7 +29,8 @@ def clusters_found(results: Results) -> str:
     said = f"None of {tests.n_tested:,} vertices has a family-wise p ≤ {LEVEL} by TFCE."
     if own := main_clusters(results):
         sign = "" if np.isnan(own.t[0]) else f"is {'positive' if own.t[0] > 0 else 'negative'} and "
-        peak = own.name[0] and f", with its peak in {own.name[0]}"
+        where = results.in_words(own.name[0])
+        peak = where and f", with its peak in {where}: {own.name[0]}"
         said = sentences(
             f"{own.n_vertices.sum():,.0f} of {tests.n_tested:,} vertices, in",
             f"{count(own.n_rows, 'cluster')}, have a family-wise p ≤ {LEVEL} by TFCE.",

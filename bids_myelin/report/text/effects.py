@@ -7,7 +7,7 @@ from bids_myelin.messages import count, series
 from bids_myelin.report import words
 from bids_myelin.report.results import Results
 from bids_myelin.report.text.effect_maps import clusters_found, main_clusters, maps_alike
-from bids_myelin.report.words import LEVEL, sentences
+from bids_myelin.report.words import LEVEL, Folded, sentences
 from bids_myelin.results import tables
 
 _MOST_NAMED = 8
@@ -43,15 +43,15 @@ def effects_points(results: Results) -> dict[str, str]:
     """Answer each question that was put to the regions, under its heading."""
     if not results.differences:
         return {}
-    networks, interactions = results.table(tables.Networks), results.table(tables.Interactions)
+    broad, flat = _both_scales(results, results.table(tables.Networks)), flat_cortex(results)
     by = f"Depends on {results.settings.by}?"
     points = {
         "Vertices": clusters_found(results) if _can_pass(results) else "",
         "Where": _family(results, results.needed(tables.GroupDifferences), results.unit),
-        "Networks": sentences(networks and _both_scales(results, networks), flat_cortex(results)),
+        "Networks": Folded(sentences(broad.lead, flat.lead), flat.rest, broad.rest),
         "Pairs": _both_scales(results, results.table(tables.Pairs)),
         "Bends": _both_scales(results, results.table(tables.Bends)),
-        by: _both_scales(results, interactions),
+        by: _both_scales(results, results.table(tables.Interactions)),
         "Beyond thickness": _beyond_thickness(results),
         "Other maps": maps_alike(results),
         "Symptoms": _both_scales(results, results.table(tables.Symptoms)),
@@ -59,11 +59,11 @@ def effects_points(results: Results) -> dict[str, str]:
     return {heading: text for heading, text in points.items() if text}
 
 
-def flat_cortex(results: Results) -> str:
+def flat_cortex(results: Results) -> Folded:
     """Say if the map cannot show a change of the whole cortex."""
     whole, parcel = results.contrasts.whole_sd, results.contrasts.parcel_sd
     if whole is None:
-        return ""
+        return Folded("")
     sizes = f"an SD of {whole:.2g}, against {parcel:.2g} for a typical parcel"
     kind = results.run.features.map_kind
     if kind and kind.relative:
@@ -73,10 +73,11 @@ def flat_cortex(results: Results) -> str:
         cause = "Bias correction sets" if is_corrected else "Something seems to have set"
         cause += " everyone's overall level alike, so these values"
     else:
-        return ""
-    return (
+        return Folded("")
+    return Folded(
         f"{cause} cannot show a change of the whole cortex, and a region's effect is relative to "
-        f"the rest. The whole cortex's mean has {sizes}."
+        "the rest.",
+        f"The whole cortex's mean has {sizes}.",
     )
 
 
@@ -109,25 +110,31 @@ def _can_pass(results: Results) -> bool:
     return results.n_corrected / (results.contrasts.n_permutations + 1) <= LEVEL
 
 
-def _both_scales(results: Results, table: tables.Effects | None) -> str:
+def _both_scales(results: Results, table: tables.Effects | None) -> Folded:
+    """Describe parcels and broad regions, leading with a scale at which something passed."""
     if not table:
-        return ""
+        return Folded("")
     is_parcel = table.scale == "parcel"
     scales = {results.unit: table.take(is_parcel), "broad region": table.take(~is_parcel)}
-    said = [_family(results, own, unit) for unit, own in scales.items() if own.n_rows]
-    return sentences(*said)
+    units = sorted(scales, key=lambda unit: not (scales[unit].p_fwer <= LEVEL).any())
+    first, *others = (_family(results, scales[unit], unit) for unit in units if scales[unit].n_rows)
+    return Folded(first.lead, first.rest, *others)
 
 
-def _family(results: Results, table: tables.Effects, unit: str) -> str:
+def _family(results: Results, table: tables.Effects, unit: str) -> Folded:
     """Describe one family of tests: what passed, or else what could have."""
     order = table.strongest()
     if not order.size:
-        return ""
+        return Folded("")
     is_one_model = len(set(table.name)) == table.n_rows
     noun = unit if is_one_model else f"test of a {unit}"
     tests = count(len(order), noun, "" if is_one_model else f"tests of {unit}s")
     found, first = order[table.p_fwer[order] <= LEVEL], order[0]
-    strongest = f"{_title(table, first)} ({words.effect(table, first)})"
+    where = results.in_words(table.name[first])
+    strongest = sentences(
+        f"The strongest is {where}{': ' if where else ''}{_title(table, first)}",
+        f"({words.effect(table, first)}).",
+    )
     sign = table.contrast[first]
     signs = is_one_model and sign and unit == results.unit and f"Signs are {sign}."
     n_by_fdr = int((table.p_fdr <= LEVEL).sum())
@@ -136,23 +143,20 @@ def _family(results: Results, table: tables.Effects, unit: str) -> str:
         named = [_title(table, row) for row in found[:_MOST_NAMED]]
         if len(found) > _MOST_NAMED:
             named[-2:] = [f"{len(found) - _MOST_NAMED + 2:,} more"]
-        listed = f": {series(named)}" if is_one_model else ""
-        return sentences(
-            f"{len(found):,} of {tests} {'has' if len(found) == 1 else 'have'} a family-wise p ≤",
-            f"{LEVEL}{listed}. The strongest is {strongest}.",
-            signs,
-            by_fdr,
-        )
+        verb = "has" if len(found) == 1 else "have"
+        passed = f"{len(found):,} of {tests} {verb} a family-wise p ≤ {LEVEL}."
+        listed = is_one_model and len(found) > 1 and f"Those that pass are {series(named)}."
+        return Folded(sentences(passed, strongest, signs), listed, by_fdr)
     if np.isnan(table.p_fwer).all():
-        return sentences(
-            f"No {unit} was tested by permutation.",
+        return Folded(
+            f"No {unit} was tested by permutation. "
             f"At an FDR of {LEVEL:.0%}, {n_by_fdr:,} of {tests} pass.",
-            f"The strongest is {strongest}.",
+            strongest,
             signs,
         )
     if not _can_pass(results):
-        return f"Too few shuffles were run to single out any {unit}."
-    return sentences(
+        return Folded(f"Too few shuffles were run to single out any {unit}.")
+    return Folded(
         f"No single {noun}, of {len(order):,} tested, has a family-wise p ≤ {LEVEL}.",
         by_fdr,
         _detectable(table, unit),

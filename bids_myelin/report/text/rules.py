@@ -112,7 +112,7 @@ def _external(results: Results) -> Check:
     if results.is_applied:
         did = f"A model of {people(results.applied.n_training_people)} was scored on this cohort."
         return Check(DONE, did, "Whether the cohort was collected independently is for you to say.")
-    not_validated = "No independent cohort was tested; --apply-model does that."
+    not_validated = "No independent cohort was tested."
     if not (results.folder / "model.json").exists():
         return Check(NOT_DONE, "", f"No model was saved. {not_validated}")
     return Check(PARTLY, "model.json holds the fitted model, ready to share.", not_validated)
@@ -180,9 +180,7 @@ def _background(results: Results) -> Check:
     if not background and results.is_applied:
         return Check(NOT_DONE, "", "No confound or site was examined in this cohort.")
     if not background:
-        return Check(
-            NOT_DONE, "", "No confound or site that varies was named. Give --confounds or --site."
-        )
+        return Check(NOT_DONE, "", "No confound or site that varies was named.")
     no_baseline = f"No model of {background} alone was fitted for comparison."
     if results.is_applied:
         own = series(results.varying("covariates", "confounds"))
@@ -208,7 +206,7 @@ def _background(results: Results) -> Check:
 
 def _subgroups(results: Results) -> Check:
     if not (table := results.table(tables.Subgroups)):
-        return Check(NOT_DONE, "", "No subgroup was scored. Give --subgroups.")
+        return Check(NOT_DONE, "", "No subgroup was scored.")
     variables = series(dict.fromkeys(table.variable))
     return Check(DONE, f"Scores are given by {variables}.", "No model was fitted per subgroup.")
 

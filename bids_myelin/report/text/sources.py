@@ -8,12 +8,23 @@ from bids_myelin.report.text.references import Citations
 from bids_myelin.report.words import sentences
 from bids_myelin.results.run import MapKind
 
+_NAMES = {
+    "builtin": "bids-myelin's built-in engine",
+    "hcp": "the HCP pipelines",
+    "freesurfer": "bids-myelin's fit to FreeSurfer's surfaces",
+    "smriprep": "bids-myelin's fit to sMRIPrep's surfaces",
+}
 _PAPERS = {
     "FreeSurfer": "dale1999",
     "FastSurfer": "henschel2020",
     "fMRIPrep": "esteban2019",
     "sMRIPrep": "esteban2019",
 }
+
+
+def source_name(kind: MapKind) -> str:
+    """Name a source in a few words."""
+    return _NAMES.get(kind.engine, f"the source {kind.engine}")
 
 
 def made_with(kind: MapKind, versions: Sequence[str], cite: Citations) -> str:
@@ -24,16 +35,16 @@ def made_with(kind: MapKind, versions: Sequence[str], cite: Citations) -> str:
     known = [each for each in versions if each != "unknown"]
     if describe := _DESCRIPTIONS.get(kind.engine):
         return describe(kind, known, cite)
-    return f"the source {kind.engine} {series(known)}".strip() + "."
+    return f"{source_name(kind)} {series(known)}".strip() + "."
 
 
 def _builtin(kind: MapKind, versions: list[str], cite: Citations) -> str:
-    return "bids-myelin's built-in engine."
+    return f"{source_name(kind)}."
 
 
 def _hcp(kind: MapKind, versions: list[str], cite: Citations) -> str:
     return sentences(
-        f"the HCP pipelines {series(versions)}".strip() + f" {cite('glasser2013')}.",
+        f"{source_name(kind)} {series(versions)}".strip() + f" {cite('glasser2013')}.",
         kind.longitudinal and "Their longitudinal processing was used.",
         kind.registration == MSMALL and "The surfaces were aligned with MSMAll.",
     )

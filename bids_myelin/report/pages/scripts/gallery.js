@@ -1,18 +1,19 @@
 // The gallery of qa.html.
 
-import { byId, bytes, element } from "page/dom.js";
+import { height, paint, width } from "page/cortex.js";
+import { byId, bytes, element, pageData } from "page/dom.js";
 import { finds } from "page/labels.js";
+import { explore } from "page/pictures.js";
 import { Verdict } from "page/review.js";
 import { decisionCell, startReview } from "page/review_controls.js";
 import { compare, onSort } from "page/tables.js";
 
 const PAGE_SIZE = 50;
+const THUMBNAIL_PIXELS = 720;
 const NO_VALUE = 255;
 
-const data = JSON.parse(byId("data").textContent);
-const columns = new Uint16Array(bytes(data.columns).buffer);
-const light = bytes(data.light);
-const nColumns = data.names.length;
+const data = pageData("data");
+const columnOf = new Map(data.names.map((name, column) => [name, column]));
 const layers = data.layers.map((layer) => ({
   ...layer,
   palette: bytes(layer.palette),
@@ -22,37 +23,63 @@ const visits = data.visits.map((visit, row) => ({ ...visit, row, verdict: new Ve
 const table = byId("visits");
 const scoreHeadings = [...table.querySelectorAll("th.number")];
 
+const undrawn = new Set();
+
 let first = 0;
 
-function codeOf(layer, visit, column) {
-  return column < nColumns ? layer.codes.charCodeAt(visit.row * nColumns + column) : NO_VALUE;
+function codeOf(layer, visit, name) {
+  if (!columnOf.has(name)) return NO_VALUE;
+  return layer.codes.charCodeAt(visit.row * data.names.length + columnOf.get(name));
 }
 
-function paint(canvas, layer, visit) {
-  Object.assign(canvas, { width: data.width, height: data.height });
-  canvas.className = data.onCortex ? "" : "stripes";
-  const image = new ImageData(data.width, data.height);
-  const pixels = image.data;
-  for (let pixel = 0; pixel < columns.length; pixel++) {
-    if (columns[pixel] > nColumns) continue; // the background stays transparent
-    const colour = 3 * codeOf(layer, visit, columns[pixel]);
-    for (let channel = 0; channel < 3; channel++) {
-      pixels[4 * pixel + channel] = (layer.palette[colour + channel] * light[pixel]) >> 8;
-    }
-    pixels[4 * pixel + 3] = 255;
-  }
+function colourOf(layer, visit, name) {
+  const start = 3 * codeOf(layer, visit, name);
+  return layer.palette.subarray(start, start + 3);
+}
+
+/** Give the value that a code stands for, to no more digits than it holds. */
+function valueOf({ scale: { low, high } }, code) {
+  if (code === NO_VALUE) return "";
+  const step = (high - low) / (NO_VALUE - 1);
+  const value = (low + code * step).toFixed(Math.max(0, Math.floor(-Math.log10(step))));
+  return code === 0 ? `${value} or less` : code === NO_VALUE - 1 ? `${value} or more` : value;
+}
+
+function drawStripes(canvas, layer, visit) {
+  const pixels = data.names.flatMap((name) => [...colourOf(layer, visit, name), 255]);
+  Object.assign(canvas, { width: data.names.length, height: 1 });
+  const image = new ImageData(Uint8ClampedArray.from(pixels), canvas.width);
   canvas.getContext("2d").putImageData(image, 0, 0);
-  canvas.onmousemove = ({ offsetX, offsetY }) => {
-    const x = Math.floor((offsetX / canvas.clientWidth) * data.width);
-    const y = Math.floor((offsetY / canvas.clientHeight) * data.height);
-    canvas.title = data.names[columns[y * data.width + x]] ?? "";
+  canvas.onmousemove = ({ offsetX }) => {
+    canvas.title = data.names[Math.floor(offsetX / canvas.clientWidth * canvas.width)] ?? "";
   };
+}
+
+/** Make a picture of one of a visit's layers, which stays blank until its draw() is called. */
+function picture(layer, visit, pixelsWide) {
+  if (!data.onCortex) {
+    const canvas = element("canvas", { className: "stripes" });
+    return Object.assign(canvas, { draw: () => drawStripes(canvas, layer, visit) });
+  }
+  const canvas = element("canvas", { width, height });
+  const frame = element("div", { className: "on-cortex" }, canvas);
+  frame.draw = () => {
+    paint(canvas, ({ name }) => colourOf(layer, visit, name), pixelsWide);
+    explore(
+      frame,
+      ({ name }) => layers.map((each) => [each.label, valueOf(each, codeOf(each, visit, name))]),
+    );
+  };
+  return frame;
 }
 
 function enlarge(visit) {
   const dialog = byId("enlarged");
   dialog.querySelector("h3").textContent = visit.name;
-  dialog.querySelectorAll("canvas").forEach((canvas, at) => paint(canvas, layers[at], visit));
+  dialog.querySelectorAll(".picture").forEach((place, at) => {
+    place.replaceChildren(picture(layers[at], visit));
+    place.firstChild.draw();
+  });
   dialog.showModal();
 }
 
@@ -60,12 +87,16 @@ function enlarge(visit) {
 const whenNear = new globalThis.IntersectionObserver(
   (entries) => {
     for (const { target } of entries.filter((entry) => entry.isIntersecting)) {
-      whenNear.unobserve(target);
-      paint(target, target.layer, target.visit);
+      draw(target);
     }
   },
   { rootMargin: "1500px" },
 );
+
+function draw(thumbnail) {
+  whenNear.unobserve(thumbnail);
+  if (undrawn.delete(thumbnail)) thumbnail.draw();
+}
 
 function findings(visit) {
   const cell = element("td", { colSpan: layers.length + scoreHeadings.length });
@@ -82,11 +113,10 @@ function visitBody(visit) {
     ? element("a", { href: visit.link, target: "_blank" }, visit.name)
     : visit.name;
   const pictures = layers.map((layer) => {
-    const canvas = element("canvas", { layer, visit, width: data.width, height: data.height });
-    canvas.className = data.onCortex ? "" : "stripes";
-    canvas.onclick = () => enlarge(visit);
-    whenNear.observe(canvas);
-    return element("td", { className: "picture" }, canvas);
+    const thumbnail = picture(layer, visit, THUMBNAIL_PIXELS);
+    undrawn.add(thumbnail);
+    whenNear.observe(thumbnail);
+    return element("td", { className: "picture", onclick: () => enlarge(visit) }, thumbnail);
   });
   const scores = scoreHeadings.map(({ dataset: { field }, textContent: title }) =>
     element("td", { className: "number", title }, visit[field]?.toFixed(2) ?? "n/a")
@@ -116,6 +146,7 @@ function showPage(start) {
   first = start < listed.length ? start : 0;
   const last = Math.min(first + PAGE_SIZE, listed.length);
   whenNear.disconnect();
+  undrawn.clear();
   table.replaceChildren(table.tHead, ...listed.slice(first, last).map(visitBody));
   byId("range").textContent = last ? `${first + 1} to ${last} of ${listed.length}` : "Nobody";
   byId("previous").disabled = first === 0;
@@ -156,6 +187,7 @@ byId("next").onclick = () => turnTo(first + PAGE_SIZE);
 new globalThis.ResizeObserver(([{ target }]) => {
   table.style.setProperty("--toolbar", `${target.offsetHeight}px`);
 }).observe(byId("download").closest(".toolbar"));
+addEventListener("beforeprint", () => undrawn.forEach(draw));
 addEventListener("hashchange", followAddress);
 showPage(0);
 startReview(visits, data.vocabulary, { redraw: () => showPage(first), reveal });

@@ -1,6 +1,6 @@
 // Sorting tables.
 
-const { document } = globalThis;
+import { all } from "page/dom.js";
 
 const collator = new Intl.Collator("en", { numeric: true });
 
@@ -28,7 +28,7 @@ function sortKey(cell) {
   return cell.dataset.key === "" ? null : Number(cell.dataset.key);
 }
 
-for (const table of document.querySelectorAll("table.sortable")) {
+for (const table of all("table.sortable")) {
   onSort(table, ({ cellIndex }, direction) => {
     const rows = [...table.tBodies[0].rows];
     rows.sort((a, b) =>
