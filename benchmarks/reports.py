@@ -13,18 +13,13 @@ import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import nibabel as nib
 import numpy as np
-from parcellation import RUN_PY, cpu_seconds
+from parcellation import RUN_PY, add_anatomy, cpu_seconds, write_anatomy
 
 from bids_myelin.demo.study import simulate_study
-from bids_myelin.participant.sources.hcp_outputs.files import SURFACE_FOLDER
 from bids_myelin.surface.atlas import glasser
-from bids_myelin.surface.gifti import write_surface
-from bids_myelin.surface.template import template_surface
 from bids_myelin.tsv import write_table
 
-HCP_GRID, HCP_VOXEL_MM = (260, 311, 260), 0.7
 N_VISITS = 40
 SHOW_GALLERY = """async () => {
   document.querySelector("#gallery").scrollIntoView();
@@ -49,26 +44,12 @@ def visits(folder: Path) -> None:
     alone = command(folder, *redraw, "--participant-label", "001")
     show("A visit, alone", alone, page)
     show("Each further visit of a batch", (command(folder, *redraw) - alone) / (N_VISITS - 1), page)
-    add_anatomy(study.hcp_dir / "sub-001")
+    add_anatomy(study.hcp_dir / "sub-001", write_anatomy(folder / "anatomy"))
     show(
         "A visit with two 0.7 mm volumes",
         command(folder, *redraw, "--participant-label", "001"),
         page,
     )
-
-
-def add_anatomy(person: Path) -> None:
-    """Write volumes of noise, which are slower to unzip and to draw than any head."""
-    affine = np.diag([HCP_VOXEL_MM] * 3 + [1])
-    affine[:3, 3] = -90, -126, -72
-    noise = 1 + np.random.default_rng(0).random(HCP_GRID, dtype=np.float32)
-    t1w, t2w = (person / f"T1w/{name}_acpc_dc_restore.nii.gz" for name in ("T1w", "T2w"))
-    nib.Nifti1Image(noise, affine).to_filename(t1w)
-    shutil.copyfile(t1w, t2w)
-    for kind in ("white", "pial"):
-        for side in "LR":
-            path = person / SURFACE_FOLDER / f"{person.name}.{side}.{kind}.32k_fs_LR.surf.gii"
-            write_surface(path, template_surface(kind, side), side)
 
 
 def group(folder: Path, n: int) -> None:

@@ -19,7 +19,7 @@ class DamageError(Exception):
 
 _DAMAGE = (DamageError, BadZipFile, ParseError, zlib.error)
 # These parsers meet bad bytes with almost any built-in error, so where it arose must decide.
-_PARSERS = ("nibabel.", "numpy.lib._npyio_impl", "numpy.lib.npyio")
+_PARSERS = ("nibabel.", "gzip", "numpy.lib._npyio_impl", "numpy.lib.npyio")
 _ANNEX_POINTER = b"/annex/objects/"
 
 

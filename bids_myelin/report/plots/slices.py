@@ -1,18 +1,17 @@
 """A visit's surfaces drawn over slices of its own scans."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import nibabel as nib
 import numpy as np
-from nibabel.affines import apply_affine
 from PIL import Image
 
 from bids_myelin.report.plots.colours import ORANGE
 from bids_myelin.report.plots.embedding import jpeg_uri
+from bids_myelin.report.plots.volume import Grid, Volume
 from bids_myelin.surface.gifti import read_any_surface
 from bids_myelin.surface.mesh import HEMISPHERES, Surface
-from bids_myelin.surface.reading import DamageError, reading
 
 _CONTRASTS = ("T1w", "T2w")
 _SURFACE_COLOURS = {"white": "#56b4e9", "pial": ORANGE, "midthickness": ORANGE}
@@ -87,17 +86,18 @@ def draw_slices(anatomy: Anatomy) -> dict[str, Any]:
     for cut, across, up, shares in _ROWS:
         places = [float(np.round(low[cut] + share * (high[cut] - low[cut]))) for share in shares]
         width, height = int(size[across]), int(size[up])
-        grid = np.empty((height, len(places), width, 3))
-        grid[..., cut] = np.array(places)[:, None]
-        grid[..., across] = corner[across] + (np.arange(width) + 0.5) * _PIXEL_MM
-        grid[..., up] = corner[up] + (np.arange(height)[::-1, None, None] + 0.5) * _PIXEL_MM
-        grids.append(grid.reshape(height, -1, 3))
+        ticks = {
+            cut: np.array(places),
+            across: corner[across] + (np.arange(width) + 0.5) * _PIXEL_MM,
+            up: corner[up] + (np.arange(height)[::-1] + 0.5) * _PIXEL_MM,
+        }
+        grids.append({axis: ticks[axis] for axis in (up, cut, across)})
         outlines = dict.fromkeys(surfaces, "")
-        for number, place in enumerate(places):
-            for kind, meshes in surfaces.items():
-                mm = np.vstack([_cross_section(mesh, cut, place) for mesh in meshes])
-                pixels = (mm - corner)[..., [across, up]] / _PIXEL_MM * (1, -1)
-                outlines[kind] += _path(pixels + np.array([number * width, height]))
+        for kind, meshes in surfaces.items():
+            for mesh in meshes:
+                for number, mm in enumerate(_cross_sections(mesh, cut, places)):
+                    pixels = (mm - corner)[..., [across, up]] / _PIXEL_MM * (1, -1)
+                    outlines[kind] += _path(pixels + np.array([number * width, height]))
         tiles = [
             Tile(number * width, width, f"{'xyz'[cut]} = {place:z.0f}", "PA" if across else "LR")
             for number, place in enumerate(places)
@@ -114,37 +114,29 @@ def draw_slices(anatomy: Anatomy) -> dict[str, Any]:
     }
 
 
-def _sample(path: Path, grids: list[np.ndarray], cortex: np.ndarray) -> list[Image.Image]:
-    """Read a volume at world coordinates, with the cortex mid-grey or lighter."""
-    from scipy.ndimage import map_coordinates  # slow to import, and not every visit has volumes
-
-    with reading(path, "NIfTI"):
-        image: Any = nib.load(path)
-        volume = np.squeeze(np.asanyarray(image.dataobj))
-        if volume.ndim != 3 or not abs(np.linalg.det(image.affine)) > 0:
-            raise DamageError("it is not one volume with a place in space")
-        to_voxels = np.linalg.inv(image.affine)
-
-    def at(world: np.ndarray) -> np.ndarray:
-        voxels = np.moveaxis(apply_affine(to_voxels, world), -1, 0)
-        return np.nan_to_num(map_coordinates(volume, voxels, np.float32, order=1))
-
-    slices = [at(grid) for grid in grids]
-    white = min(2 * np.median(at(cortex[::20])), np.quantile(slices[0], 0.995)) or 1
-    return [Image.fromarray((each / white * 255).clip(0, 255).astype(np.uint8)) for each in slices]
+def _sample(path: Path, grids: list[Grid], cortex: np.ndarray) -> list[Image.Image]:
+    """Give each grid's slices side by side, with the cortex mid-grey or lighter."""
+    volume = Volume.read(path, grids)
+    slices = [np.nan_to_num(volume.on_grid(grid), copy=False) for grid in grids]
+    typical = np.median(np.nan_to_num(volume.nearest(cortex[::20])))
+    white = min(2 * typical, np.quantile(slices[0][::3, :, ::3], 0.995)) or 1
+    greys = ((each * float(255 / white)).clip(0, 255).astype(np.uint8) for each in slices)
+    return [Image.fromarray(grey.reshape(len(grey), -1)) for grey in greys]
 
 
-def _cross_section(surface: Surface, axis: int, place: float) -> np.ndarray:
-    """Give the segments, (n, 2, 3), along which a plane cuts the triangles."""
-    heights = surface.coordinates[:, axis].astype(float) - place
-    above = (heights > 0)[surface.triangles]
-    is_cut = (above[:, 0] != above[:, 1]) | (above[:, 0] != above[:, 2])
-    starts, ends = surface.triangles[is_cut], np.roll(surface.triangles[is_cut], 1, axis=1)
-    crosses = (heights[starts] > 0) != (heights[ends] > 0)
-    starts, ends = starts[crosses], ends[crosses]
-    share = (heights[starts] / (heights[starts] - heights[ends]))[:, None]
-    points = (1 - share) * surface.coordinates[starts] + share * surface.coordinates[ends]
-    return points.reshape(-1, 2, 3)
+def _cross_sections(surface: Surface, axis: int, places: list[float]) -> Iterator[np.ndarray]:
+    """Give the segments, (n, 2, 3), along which each plane cuts the triangles."""
+    along = surface.coordinates[:, axis].astype(float)
+    corners = along.take(np.ascontiguousarray(surface.triangles.T))
+    lowest, highest = corners.min(axis=0), corners.max(axis=0)
+    for place in places:
+        starts = surface.triangles[np.flatnonzero((lowest <= place) & (highest > place))]
+        ends = starts[:, [2, 0, 1]]
+        crosses = (along[starts] > place) != (along[ends] > place)
+        starts, ends = starts[crosses], ends[crosses]
+        share = ((along[starts] - place) / (along[starts] - along[ends]))[:, None]
+        points = (1 - share) * surface.coordinates[starts] + share * surface.coordinates[ends]
+        yield points.reshape(-1, 2, 3)
 
 
 def _path(segments: np.ndarray) -> str:
