@@ -60,8 +60,8 @@ def run_participant_level(run: RunSettings, settings: ParticipantSettings) -> No
         if settings.dry_run:
             print(source.describe(plan), end="")
         else:
-            if plan.job and plan.errors and run.overwrite and not plan.unread:
-                plan.attempt(plan.job.withdraw_if_outdated)
+            if run.overwrite and (plan.errors or not plan.job) and not plan.unread:
+                plan.attempt(source.withdraw_if_outdated, plan)
             plan.errors += plan.unread
             for note in plan.notes:
                 log.info("%s: %s", plan.visit.name, note)

@@ -2,7 +2,7 @@
 
 To add a source, write a module with a `base.Source` and its `base.Job`, and add a line to
 `SOURCES`. One that needs the raw T1w and T2w images starts from `scans.ScanSource`, and one whose
-work is slow from `resumable.ResumableJob`. The choices of ``--engine`` and ``--derivatives``
+work is slow from `resumable.ResumableSource`. The choices of ``--engine`` and ``--derivatives``
 follow from the registry, so this module imports nothing heavy.
 """
 

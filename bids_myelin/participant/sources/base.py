@@ -46,9 +46,6 @@ class Job(ABC):
     def check(self) -> None:  # noqa: B027 (optional)
         """Raise an `AppError` for what rules the job out and is quickly seen."""
 
-    def withdraw_if_outdated(self) -> None:  # noqa: B027 (optional)
-        """Remove the visit's tables if they were made from scans that have since been replaced."""
-
     def after_storing(self) -> None:  # noqa: B027 (optional)
         """Write whatever belongs with the visit's new tables."""
 
@@ -97,6 +94,16 @@ class Source(ABC):
     @abstractmethod
     def plan(self) -> list[VisitPlan]:
         """Find the chosen visits, and give a job to each that can be processed. Write nothing."""
+
+    def withdraw_if_outdated(self, plan: VisitPlan) -> list[str]:
+        """Remove the tables of a visit that cannot be run, if their inputs have been replaced.
+
+        Returns
+        -------
+        list of str
+            A warning, if it did.
+        """
+        return []
 
     def problems(self, jobs: Sequence[Any]) -> list[str]:
         """Say what this machine lacks for these jobs."""

@@ -9,6 +9,7 @@ import pytest
 from bids_myelin.dataset.derivatives.collect import collect_parcels
 from bids_myelin.dataset.measures import MEASURE_OF
 from bids_myelin.demo.cortex import typical_map
+from bids_myelin.lock import locked
 from bids_myelin.participant.sources.builtin import files
 from bids_myelin.participant.sources.builtin.source import BuiltinJob
 from bids_myelin.surface.template import template_areas
@@ -46,6 +47,38 @@ def test_work_is_published_reused_guarded_and_withdrawn(app, made):
     assert len(app.tables()) == len(MEASURE_OF)
     assert app(*OPTIONS, "--overwrite") == 1
     assert not app.tables()
+
+
+@pytest.mark.parametrize(
+    "refused",
+    [
+        {"voxel_mm": 1.8},  # by the engine, in place of a job
+        {"voxel_mm": 3},  # by its header
+        {"ContrastBolusIngredient": "GADOLINIUM", "voxel_mm": 1},  # which leaves no pair
+    ],
+)
+@pytest.mark.parametrize("name", ["sub-01_T1w", "sub-01_run-2_T1w"])
+def test_a_refused_scan_takes_the_tables_of_the_one_it_replaced(app, made, refused, name):
+    assert app(*OPTIONS) == 0
+    (app.bids / "sub-01/anat/sub-01_T1w.nii.gz").unlink()
+    assert app(*OPTIONS, "--overwrite") != 0
+    write_scan(app.bids, name, **refused)
+    assert app(*OPTIONS) != 0
+    with locked(app.out / "logs/sub-01/.builtin.lock"):
+        assert app(*OPTIONS, "--overwrite") != 0
+    assert len(app.tables()) == len(MEASURE_OF)
+    assert app(*OPTIONS, "--overwrite") != 0
+    assert "earlier tables were removed" in app.log
+    assert not app.tables()
+
+
+def test_a_filter_that_leaves_no_pair_takes_no_tables(app, made, tmp_path):
+    assert app(*OPTIONS) == 0
+    assert "sub-01: builtin starts" in app.log
+    assert "(step 2 of 2)" in app.log
+    (tmp_path / "filter.json").write_text('{"t1w": {"run": 7}}')
+    assert app(*OPTIONS, "--overwrite", "--bids-filter-file", tmp_path / "filter.json") != 0
+    assert len(app.tables()) == len(MEASURE_OF)
 
 
 @pytest.mark.parametrize(

@@ -29,13 +29,12 @@ from bids_myelin.errors import DataError, UsageError
 from bids_myelin.participant.execution.programs import run_program
 from bids_myelin.participant.execution.scratch import clear
 from bids_myelin.participant.execution.steps import Step
-from bids_myelin.participant.sources.base import VisitPlan
+from bids_myelin.participant.sources.base import Job, VisitPlan
 from bids_myelin.participant.sources.builtin import files
-from bids_myelin.participant.sources.resumable import ResumableJob
+from bids_myelin.participant.sources.resumable import ResumableJob, ResumableSource
 from bids_myelin.participant.sources.scans import (
     COARSEST_BUILTIN_MM,
     ROUNDING_MM,
-    ScanSource,
     recorded_faults,
 )
 from bids_myelin.surface.reading import reading
@@ -53,7 +52,6 @@ _NATIVE_LIBRARIES = {"picsl_greedy": "picsl-greedy", "SimpleITK": "SimpleITK"}
 class BuiltinJob(ResumableJob):
     """The work runs in a process of its own, so that a crash in a library ends only this visit."""
 
-    record_name = files.RECORD
     worker: ClassVar[str] = "bids_myelin.participant.sources.builtin.worker"
 
     @cached_property
@@ -155,8 +153,10 @@ class BuiltinJob(ResumableJob):
         self.keep(self.scratch, details, findings["Warnings"])
 
 
-class BuiltinEngine(ScanSource):
+class BuiltinEngine(ResumableSource):
     """Raw scans to maps with installed Python packages alone. It needs no MRIQC."""
+
+    record_name = files.RECORD
 
     @property
     def title(self) -> str:
@@ -184,6 +184,13 @@ class BuiltinEngine(ScanSource):
             )
             self.settings = replace(settings, run_mriqc=False)
         return super().plan()
+
+    def begin(self, jobs: Sequence[BuiltinJob]) -> Sequence[Job]:
+        if not all(job.is_done() for job in jobs):
+            from bids_myelin.jit.cache import say_if_uncompiled  # which imports Numba
+
+            say_if_uncompiled("reconstruct.layers")
+        return jobs
 
     def make_job(self, plan: VisitPlan, pair: ScanPair) -> BuiltinJob:
         if not (plan.errors or plan.unread):

@@ -86,8 +86,8 @@ class SurfacesJob(BuiltinJob):
         made = f"from {self.files.program}, {self.variant}"
         return [("surfaces", f"{self.files.surfaces[0].parent}, {made}"), *super().describe()]
 
-    def has_new_inputs(self, earlier: dict[str, Any]) -> bool:
-        return super().has_new_inputs(earlier) or earlier["surfaces"] != self.recipe["surfaces"]
+    def inputs_differ(self, earlier: dict[str, Any]) -> bool:
+        return super().inputs_differ(earlier) or earlier["surfaces"] != self.recipe["surfaces"]
 
     def read_maps(self) -> VisitMaps:
         made, root = super().read_maps(), self.source.run.derivatives[self.source.name]

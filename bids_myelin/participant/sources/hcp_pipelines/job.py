@@ -14,7 +14,7 @@ from bids_myelin.errors import AppError, OutputError
 from bids_myelin.participant.execution.programs import run_program
 from bids_myelin.participant.execution.scratch import clear
 from bids_myelin.participant.execution.steps import Step
-from bids_myelin.participant.sources.hcp_outputs.maps import RECORD, read_outputs
+from bids_myelin.participant.sources.hcp_outputs.maps import read_outputs
 from bids_myelin.participant.sources.hcp_pipelines import stages
 from bids_myelin.participant.sources.hcp_pipelines.correction import Correction, Input, copy_of
 from bids_myelin.participant.sources.hcp_pipelines.install import ASSUMED_INSTALL, HcpInstall
@@ -25,8 +25,6 @@ from bids_myelin.participant.sources.resumable import ResumableJob
 @dataclass(frozen=True, kw_only=True)
 class HcpJob(ResumableJob):
     """The stages run in a work folder, which moves into the output folder once they succeed."""
-
-    record_name = RECORD
 
     correction: Correction
     resolution: str

@@ -11,6 +11,7 @@ from bids_myelin.dataset.raw.scan_choice import ScanPair
 from bids_myelin.dataset.raw.scans import Scan
 from bids_myelin.errors import AppError, DataError
 from bids_myelin.participant.sources.base import VisitPlan
+from bids_myelin.participant.sources.hcp_outputs.maps import RECORD
 from bids_myelin.participant.sources.hcp_pipelines.correction import Correction, choose_correction
 from bids_myelin.participant.sources.hcp_pipelines.install import ASSUMED_INSTALL, find_install
 from bids_myelin.participant.sources.hcp_pipelines.job import HcpJob
@@ -19,15 +20,18 @@ from bids_myelin.participant.sources.hcp_pipelines.resolution import (
     keep_resolution,
 )
 from bids_myelin.participant.sources.hcp_pipelines.tool_checks import tool_problems
-from bids_myelin.participant.sources.scans import ScanSource, check_image
+from bids_myelin.participant.sources.resumable import ResumableSource
+from bids_myelin.participant.sources.scans import check_image
 
 log = logging.getLogger(__name__)
 
 GB_PER_VISIT = 2
 
 
-class HcpPipelines(ScanSource):
+class HcpPipelines(ResumableSource):
     """The installed HCP pipelines. Without them it can still plan, for a dry run."""
+
+    record_name = RECORD
 
     def survey(self, plans: list[VisitPlan]) -> None:
         super().survey(plans)
