@@ -6,4 +6,5 @@ umask 022
 /opt/bids-myelin/bin/pip install --no-cache-dir --requirement /src/requirements.txt /src
 # Only the atlases in these two are read, so VTK and their other dependencies are left out.
 /opt/bids-myelin/bin/pip install --no-cache-dir --no-deps brainspace==0.3.0 ciftify==2.3.3
+/opt/bids-myelin/bin/python /src/containers/prebuild.py
 /opt/bids-myelin/bin/bids-myelin --version

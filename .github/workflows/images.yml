@@ -54,8 +54,8 @@ jobs:
           limits+=(--user "$(id -u):$(id -g)" -v "$PWD/out:/out")
           docker run "${limits[@]}" bids-myelin --version
           demo=(docker run "${limits[@]}" --entrypoint python bids-myelin -m bids_myelin.demo)
-          "${demo[@]}" /out/study
-          "${demo[@]}" /out/raw --raw
+          { "${demo[@]}" /out/study && "${demo[@]}" /out/raw --raw; } 2> log || { cat log; exit 1; }
+          if grep Compiling log; then exit 1; fi
           test -s out/study/out/group/main/report.html
           if [ "$TARGET" = full ]; then
             docker run "${limits[@]}" --entrypoint python bids-myelin /src/containers/check_tools.py

@@ -1,11 +1,15 @@
 import importlib.util
+import logging
+import os
+import platform
+import subprocess
 import sys
 import tempfile
 
 import numba
 import pytest
 
-from bids_myelin import jit
+from bids_myelin.jit import cache
 
 SOURCE = """
 from bids_myelin.jit import kernel
@@ -25,12 +29,13 @@ def load_kernel(tmp_path, monkeypatch):
         (tmp_path / blocked).touch()
     source = tmp_path / "install" / "doubling.py"
     source.write_text(SOURCE)
-    monkeypatch.setattr(jit, "user_cache_path", lambda name: tmp_path / "home" / name)
+    monkeypatch.setattr(cache, "user_cache_path", lambda name: tmp_path / "home" / name)
     monkeypatch.setattr(numba.config, "CACHE_DIR", "")
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "scratch"))
 
     def load():
-        jit._cache_folder.cache_clear()
+        for remembered in (cache._cache_folder, cache._folder_name, cache._say_compiling):
+            remembered.cache_clear()
         spec = importlib.util.spec_from_file_location("doubling", source)
         module = importlib.util.module_from_spec(spec)
         monkeypatch.setitem(sys.modules, "doubling", module)
@@ -41,9 +46,10 @@ def load_kernel(tmp_path, monkeypatch):
     return load
 
 
-def test_a_read_only_install_and_home_still_compile_once(load_kernel):
+def test_a_read_only_install_and_home_compile_once_and_say_so(load_kernel, caplog):
+    caplog.set_level(logging.INFO, "bids_myelin")
     assert [load_kernel(), load_kernel()] == [0, 1]
-    assert numba.config.CACHE_DIR == ""
+    assert caplog.text.count("Compiling for this processor") == 1
 
 
 def test_a_change_to_a_sibling_module_recompiles(load_kernel, tmp_path):
@@ -62,3 +68,26 @@ def test_a_cache_that_others_can_write_is_not_run(load_kernel, tmp_path):
 def test_with_nowhere_to_write_it_still_runs(load_kernel, tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "home"))
     assert [load_kernel(), load_kernel()] == [0, 0]
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="it names x86 processors")
+def test_a_prebuilt_kernel_serves_any_processor_of_its_family(load_kernel, tmp_path, monkeypatch):
+    avx512, avx2 = cache.FAMILIES
+    host = cache._target_of(numba.core.registry.cpu_target.target_context.codegen())
+    if not avx2.runs_on(host):
+        pytest.skip("this processor lacks AVX2")
+    variables = {"NUMBA_CPU_NAME": avx2.cpu, "NUMBA_CPU_FEATURES": avx2.features}
+    variables["NUMBA_CACHE_DIR"] = str(tmp_path / "prebuilt")
+    variables["PYTHONPATH"] = os.pathsep.join([str(tmp_path / "install"), *sys.path])
+    build = "import doubling, numba; doubling.double.compile((numba.int64,))"
+    subprocess.run([sys.executable, "-c", build], env=os.environ | variables, check=True)
+    monkeypatch.setattr(cache, "PREBUILT", tmp_path / "prebuilt")
+
+    def hits_on(features):
+        monkeypatch.setattr(cache, "_target_of", lambda _: cache.Target("another", features))
+        return load_kernel()
+
+    assert hits_on(f"+adx,{avx2.features},-avx512f") == 1
+    assert not list((tmp_path / "scratch").iterdir())
+    assert hits_on(avx2.features.replace("+fma", "-fma")) == 0
+    assert hits_on(avx512.features) == 0

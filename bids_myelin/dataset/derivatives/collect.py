@@ -17,6 +17,7 @@ from bids_myelin.dataset.measures import MYELIN, Measure
 from bids_myelin.dataset.ownership import names_another, require_own_files
 from bids_myelin.dataset.visit import Visit, list_visits, name_visits
 from bids_myelin.errors import DataError, MissingInputError, UsageError
+from bids_myelin.progress import tracked
 from bids_myelin.results.run import MapKind
 from bids_myelin.surface.atlas import GLASSER, Atlas, glasser
 from bids_myelin.surface.atlas_files import read_dlabel_atlas
@@ -248,7 +249,7 @@ def _visits_named(sidecar: dict[str, Any]) -> list[str]:
 def _read_tables(paths: list[Path]) -> tuple[tuple[str, ...], np.ndarray, np.ndarray]:
     parcels = read_parcel_table(paths[0])[0]
     means, coverage = np.empty((2, len(paths), len(parcels)))
-    for row, path in enumerate(paths):
+    for row, path in enumerate(tracked(paths, len(paths), "tables")):
         own, means_row, coverage_row = read_parcel_table(path)
         if own != parcels:
             if sorted(own) != sorted(parcels):

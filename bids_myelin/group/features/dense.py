@@ -10,6 +10,7 @@ from bids_myelin.dataset.derivatives.collect import find_maps, stored_atlas
 from bids_myelin.dataset.derivatives.dense import StoredMaps
 from bids_myelin.dataset.visit import Visit
 from bids_myelin.group.settings import VERTICES
+from bids_myelin.progress import tracked
 from bids_myelin.stats.maps.vertices import Vertices
 from bids_myelin.surface.atlas import GLASSER, Atlas
 from bids_myelin.surface.atlas_files import load_atlas
@@ -56,7 +57,8 @@ def choose_atlas(output_dir: Path, given: Sequence[str]) -> tuple[str | None, At
 def parcellate(maps: StoredMaps, visits: Sequence[Visit], atlas: Atlas) -> np.ndarray:
     """Give the (visits, parcels) means that the participant level would, with this atlas."""
     log.info("Averaging %d dense maps in the parcels of %s.", len(visits), atlas.name)
-    return np.array([parcel_means(maps.values(v), atlas, maps.areas(v))[0] for v in visits])
+    each = tracked(visits, len(visits), "maps")
+    return np.array([parcel_means(maps.values(v), atlas, maps.areas(v))[0] for v in each])
 
 
 def read_vertices(
@@ -80,7 +82,7 @@ def read_vertices(
     """
     cortex = cortex_mask()
     values, total = np.empty((len(visits), cortex.sum()), np.float32), np.zeros(cortex.sum())
-    for row, visit in enumerate(visits):
+    for row, visit in enumerate(tracked(visits, len(visits), "maps")):
         dense = maps.values(visit) - (maps.values(baselines[row]) if baselines else 0)
         values[row] = dense[cortex]
         total += maps.areas(visit)[cortex]

@@ -4,17 +4,16 @@ import multiprocessing
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 
-from tqdm import tqdm
-
 from bids_myelin.participant.execution.steps import Outcome, Step
+from bids_myelin.progress import tracked
 
 _STEPS_PER_WORKER = 12  # fewer do not repay a new process's start-up
 
 
 def run_in_pool(steps: list[Step], n_procs: int) -> list[Outcome]:
     """Run steps on up to `n_procs` cores, and log and return their outcomes in order."""
-    results = _spread(steps, min(n_procs, len(steps) // _STEPS_PER_WORKER))
-    outcomes = list(tqdm(results, total=len(steps), unit="visit", disable=None, leave=False))
+    n_workers = min(n_procs, len(steps) // _STEPS_PER_WORKER)
+    outcomes = list(tracked(_spread(steps, n_workers), len(steps), "visits", n_workers))
     for outcome in outcomes:
         outcome.log()
     return outcomes

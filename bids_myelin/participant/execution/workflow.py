@@ -3,6 +3,7 @@
 import logging
 import re
 import shlex
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -14,6 +15,7 @@ from bids_myelin.errors import AppError
 from bids_myelin.participant.execution.scratch import make_work_dir
 from bids_myelin.participant.execution.steps import Outcome, Step, StepInterruptedError
 from bids_myelin.participant.settings import ParticipantSettings
+from bids_myelin.progress import duration
 from bids_myelin.settings import RunSettings
 
 log = logging.getLogger(__name__)
@@ -43,12 +45,20 @@ def run_in_nipype(
     """
     outcomes: list[Outcome] = []
     endings: dict[str, str] = {}
+    started: dict[str, float] = {}
+    n_steps = sum(map(len, steps.values()))
     crash_dir = run.output_dir / "logs"
     make_work_dir(work_dir)
     log.info("Working in %s, with logs in %s.", work_dir, crash_dir)
 
     def report(node: Any, status: str) -> None:
         step = node.inputs.step
+        if status == "start":
+            started[node.fullname] = time.monotonic()
+            # A visit's last step takes a moment, and SLURM's plugin names its own jobs.
+            if step.name != steps[step.visit][-1].name and settings.plugin != "slurm":
+                log.info("%s: %s starts.", step.visit.name, step.name)
+            return
         if status == "exception":
             message = f"{step.name} ended unexpectedly. See the crash file in {crash_dir}."
             outcome = Outcome(step.visit, errors=[AppError(endings.get(node.fullname, message))])
@@ -57,9 +67,11 @@ def run_in_nipype(
         if any(isinstance(error, StepInterruptedError) for error in outcome.errors):
             raise KeyboardInterrupt
         outcome.log()
-        if not outcome.errors:
-            log.info("%s: %s is done.", step.visit.name, step.name)
         outcomes.append(outcome)
+        if not outcome.errors:
+            taken = duration(time.monotonic() - started[node.fullname])
+            count = f"step {len(outcomes)} of {n_steps}"
+            log.info("%s: %s is done after %s (%s).", step.visit.name, step.name, taken, count)
 
     # The steps know what is finished, since the HCP stages overwrite each other's inputs. So
     # nipype's cache is private to this run, and array jobs never meet in it.

@@ -9,6 +9,7 @@ from pathlib import Path
 from bids_myelin.dataset.derivatives.collect import stored_atlas
 from bids_myelin.dataset.visit import Visit
 from bids_myelin.errors import AppError
+from bids_myelin.progress import tracked
 from bids_myelin.report.pages.visit import VIEW_PIXELS, shown_maps, write_visit_report
 from bids_myelin.report.pages.visit_reference import differences
 from bids_myelin.report.plots import cortex
@@ -53,7 +54,7 @@ def write_visit_reports(
         alike[atlas_name, *maps].append(visit)
     cortex.views(VIEW_PIXELS)  # once, and not in every thread
     pages = {}
-    with ThreadPoolExecutor(min(n_procs, _MOST_THREADS)) as pool:
+    with ThreadPoolExecutor(n_threads := min(n_procs, _MOST_THREADS)) as pool:
         try:
             for (atlas_name, *maps), visits in alike.items():
                 atlas = stored_atlas(output_dir, atlas_name)
@@ -64,7 +65,8 @@ def write_visit_reports(
                     pages[visit] = pool.submit(
                         write_visit_report, output_dir, visit, atlas, maps, found.get(visit)
                     )
-            errors = {visit: error for visit, page in pages.items() if (error := page.exception())}
+            drawn = tracked(pages.items(), len(pages), "reports", n_threads)
+            errors = {visit: error for visit, page in drawn if (error := page.exception())}
         finally:
             pool.shutdown(cancel_futures=True)
     for visit, error in errors.items():

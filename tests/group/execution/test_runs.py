@@ -162,7 +162,7 @@ def test_a_worker_that_dies_ends_the_run_with_a_message(study):
 
 
 def test_a_run_states_its_size_and_expected_time(study, monkeypatch):
-    monkeypatch.setattr("bids_myelin.group.execution.schedule._SECONDS_TO_MEASURE", 0)
+    monkeypatch.setattr("bids_myelin.progress._SECONDS_TO_MEASURE", 0)
     study.run("--permutations", 9, "--site", "none")
     assert "Fitting 40 models on 1 core" in study.log
     assert "expected time left: " in study.log
