@@ -67,10 +67,8 @@ class ResumableSource(ScanSource):
                 continue
             with suppress(AppError):  # what is not fetched cannot be told from the old
                 require_content(path)
-                if (
-                    not checksums([Scan(path, {}, {})]).items()
-                    <= record["Recipe"]["images"].items()
-                ):
+                now = checksums([Scan(path, {}, {})])
+                if now[path.name] != record["Recipe"]["images"].get(path.name):
                     return True
         return False
 
