@@ -155,7 +155,8 @@ def adopt(given: Given, transform: np.ndarray, head: Head, side: str, checks: Ch
     start[:, THICKNESS] = np.clip(dot(pial - white, normals), *_THICKNESS_RANGE_MM)
     profiles = sample_profiles(head, mesh, white, normals)
     layers = refine_layers(mesh, profiles, start, priors, n_rounds=2)
-    return Cortex(side, mesh, white, normals, layers, is_cortex, registration, is_given=True)
+    nowhere = np.zeros_like(is_cortex)
+    return Cortex(side, mesh, white, normals, layers, is_cortex, nowhere, registration, True)
 
 
 def _landmarks(given: GivenSide, side: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -11,7 +11,7 @@ from bids_myelin.reconstruct.layers.model import INNER
 from bids_myelin.reconstruct.layers.pial import pial_depths, thickness_between
 from bids_myelin.reconstruct.layers.priors import Priors, first_priors
 from bids_myelin.reconstruct.layers.profiles import sample_profiles
-from bids_myelin.reconstruct.layers.ratio import ribbon_ratio
+from bids_myelin.reconstruct.layers.ratio import outside_brain, ribbon_ratio
 from bids_myelin.reconstruct.layers.search import search_layers
 from bids_myelin.reconstruct.mesh import Mesh
 from bids_myelin.reconstruct.volume.head import Head
@@ -35,9 +35,9 @@ NORMAL_STEPS = 4  # of smoothing, for the normals along which layers are measure
 class Cortex(NamedTuple):
     """A person's registered mesh, of about one vertex per square mm, with a first fit of layers.
 
-    The layers' depths are measured from `base` along `normals`. If `is_given`, another program
-    made the registration. It is then trusted, and its sphere has no folds to upset resampling
-    by area.
+    The layers' depths are measured from `base` along `normals`. Vertices `on_horn` have the
+    ventricle where the fit expects white matter. If `is_given`, another program made the
+    registration. It is then trusted, and its sphere has no folds to upset resampling by area.
     """
 
     side: str
@@ -46,6 +46,7 @@ class Cortex(NamedTuple):
     normals: np.ndarray
     layers: Layers
     is_cortex: np.ndarray
+    on_horn: np.ndarray
     registration: Registration
     is_given: bool = False
 
@@ -87,13 +88,13 @@ def reconstruct(head: Head, side: str, checks: Checks) -> Cortex:
     Cortex
         The registered mesh, with a first fit of the layers.
     """
-    solid, n_handles = white_matter(head.tissue, head.in_template.data, side)
+    solid, horn, n_handles = white_matter(head.tissue, head.in_template.data, side)
     checks.require("WhiteMatterMl", np.count_nonzero(solid.data) / 1000)
     checks.require("Handles", n_handles)
     mesh, base = mesh_of(solid)
     checks.require("EulerNumber", mesh.euler_number)
-    is_free = ~rests_on_filling(mesh, base, head.in_template, side)
-    freedom, priors = mesh.smooth(is_free, n_steps=2), first_priors(head)
+    on_nuclei, on_horn = rests_on_filling(mesh, base, horn, head.in_template, side)
+    freedom, priors = mesh.smooth(~(on_nuclei | on_horn), n_steps=2), first_priors(head)
     base += freedom[:, None] * (place_white(mesh, base, head.tissue) - base)
     normals = mesh.normals(base, NORMAL_STEPS)
     found = search_layers(mesh, sample_profiles(head, mesh, base, normals), priors)
@@ -106,7 +107,7 @@ def reconstruct(head: Head, side: str, checks: Checks) -> Cortex:
     checks.require("FoldAgreement", registration.agreement)
     is_cortex = registration.to_native(of_hemisphere(cortex_mask(), side))
     checks.require("AreaCm2", mesh.areas(base)[is_cortex].sum() / 100)
-    return Cortex(side, mesh, base, normals, layers, is_cortex, registration)
+    return Cortex(side, mesh, base, normals, layers, is_cortex, on_horn, registration)
 
 
 def measure(head: Head, cortex: Cortex, priors: Priors, checks: Checks) -> Measured:
@@ -128,7 +129,7 @@ def measure(head: Head, cortex: Cortex, priors: Priors, checks: Checks) -> Measu
     Measured
         Surfaces in the T1w's mm, and maps of shape (32492,).
     """
-    side, mesh, base, normals, layers, is_cortex, registration, _ = cortex
+    side, mesh, base, normals, layers, is_cortex, on_horn, registration, _ = cortex
     layers = refine_layers(mesh, layers.profiles, layers.found, priors, n_rounds=4)
     white, usual = _moved(mesh, base, normals, layers.found[:, INNER]), first_priors(head)
     normals = mesh.normals(white, NORMAL_STEPS)
@@ -141,7 +142,8 @@ def measure(head: Head, cortex: Cortex, priors: Priors, checks: Checks) -> Measu
     thickness = mesh.smooth(thickness_between(mesh, white, outer))
     checks.require("ThicknessMm", np.median(thickness[is_cortex]))
     middle = (white + pial) / 2
-    raw, smoothed, trust = ribbon_ratio(mesh, middle, layers, usual, is_cortex)
+    is_astray = on_horn | outside_brain(mesh, middle, head.tissue)
+    raw, smoothed, trust = ribbon_ratio(mesh, middle, layers, usual, is_cortex & ~is_astray)
     to_standard = registration.to_standard(mesh)
     around = to_standard @ np.nan_to_num(mesh.average(trust, is_cortex, n_steps=6))
     # Where cortex is missing, the registration borrows some from far away.
@@ -149,6 +151,7 @@ def measure(head: Head, cortex: Cortex, priors: Priors, checks: Checks) -> Measu
     strayed = np.linalg.norm(head.in_template.vectors_at(to_standard @ white) - group, axis=1)
     is_near = Mesh(triangles).smooth(strayed, n_steps=10) < _MOST_STRAYED_MM
     is_sound = (around > _LEAST_TRUST) & (is_near | cortex.is_given)
+    is_sound &= to_standard @ is_astray < 0.5
     resample = _by_area(cortex, middle, to_standard) if cortex.is_given else to_standard
     maps = [np.where(is_sound, resample @ a, np.nan) for a in (raw, smoothed, thickness)]
     checks.require("Coverage", np.isfinite(maps[0][of_hemisphere(cortex_mask(), side)]).mean())

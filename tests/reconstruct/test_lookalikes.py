@@ -5,10 +5,11 @@ import pytest
 
 from bids_myelin.reconstruct.volume.image import Volume
 from bids_myelin.reconstruct.volume.template import FILLED, icbm, near_horn, zones
-from bids_myelin.reconstruct.white.lookalikes import foreign, pools, sulci, ventricles
+from bids_myelin.reconstruct.white.lookalikes import foreign, horn, sulci, ventricles
 
 NOWHERE = np.zeros((30, 30, 40), bool)
 BLADE, MARROW = np.s_[14:16, 5:25, 10:24], np.s_[3:27, 3:27, 27:31]
+POOL = np.s_[10:20, 5:25, 4:14]
 
 
 def under_the_skull(t2w_beyond):
@@ -48,13 +49,28 @@ def test_a_ventricle_is_followed_but_fluid_across_the_cortex_is_not():
     assert not found[13:].any()
 
 
-def test_fluid_is_a_pool_beside_white_matter_but_not_beside_bright_cortex():
-    wet, whiteness = NOWHERE.copy(), np.zeros(NOWHERE.shape)
-    whiteness[:10], whiteness[13:15], whiteness[17:19] = 1, 0.7, 0.7
-    wet[10:13] = wet[15:17] = True
-    found = pools(wet, whiteness)
-    assert found[10:13].all()
-    assert not found[14:].any()
+def beside_the_calcarine(wall):
+    """A sulcus with two banks, behind whose floor a pool lies. It ends inside the horn's room."""
+    t1w, room = np.ones(NOWHERE.shape), NOWHERE.copy()
+    t1w[..., 34:] = t1w[11:18, 3:27, 15:34] = 0.75
+    t1w[..., 37:] = t1w[14, 6:24, 18:37] = 0.35
+    t1w[11:18, 3:27, 14], t1w[POOL] = wall, 0.3
+    room[..., :30] = True
+    wet = t1w < 0.5
+    return wet, (t1w - 0.75) / 0.25 * ~wet, t1w, NOWHERE, room
+
+
+@pytest.mark.parametrize("wall", [1, 0.8], ids=["white", "as dim as cortex"])
+def test_the_whole_horn_is_found_and_ends_at_its_wall(wall):
+    found = horn(*beside_the_calcarine(wall))
+    assert found[POOL].all()
+    assert not found[..., 15:].any()
+
+
+def test_a_sulcus_alone_is_no_horn():
+    wet, whiteness, *others = beside_the_calcarine(wall=1)
+    wet[POOL], whiteness[POOL] = False, 1
+    assert not horn(wet, whiteness, *others).any()
 
 
 @pytest.mark.parametrize(("side", "sign"), [("L", -1), ("R", 1)])

@@ -11,9 +11,10 @@ from scipy.spatial import KDTree
 
 from bids_myelin.reconstruct.layers.model import FLUID, GAP, GREY, N_PARAMETERS, THICKNESS
 from bids_myelin.reconstruct.layers.pial import pial_depths, thickness_between
+from bids_myelin.reconstruct.layers.ratio import outside_brain
 from bids_myelin.reconstruct.mesh import unit
 from bids_myelin.reconstruct.volume.image import Volume
-from bids_myelin.reconstruct.white.boundary import mesh_of
+from bids_myelin.reconstruct.white.boundary import mesh_of, rests_on_filling
 
 AFFINE = np.eye(4)
 AFFINE[:3, 3] = -17
@@ -43,6 +44,28 @@ def test_banks_meet_in_a_closed_sulcus_and_an_open_one_is_left_to_the_fit():
     faint_at_3_mm = 0.2 * np.exp(-((RADII - 11) ** 2) / 2)
     assert depths(faint_at_3_mm, 2, gap_mm=0.3) == pytest.approx(3, abs=0.3)
     assert depths(faint_at_3_mm, 2, gap_mm=1) == pytest.approx(2)
+
+
+@pytest.mark.parametrize(
+    ("t1w", "t2w", "is_outside"),
+    [(0.1, 0.1, True), (1.6, 1.2, True), (0.9, 1, False), (0.4, 2.8, False)],
+    ids=["bone", "fat", "heavy myelin", "fluid"],
+)
+def test_a_patch_in_the_skull_is_found_with_its_rim(t1w, t2w, is_outside):
+    is_above = np.indices(RADII.shape)[2] > 17 + 6
+    first, second = (Volume(np.where(is_above, *pair), AFFINE) for pair in ((t1w, 0.7), (t2w, 1.4)))
+    middle = 10 * OUTWARDS
+    found = outside_brain(MESH, middle, SimpleNamespace(t1w=first, t2w=second))
+    assert (found[middle[:, 2] > 7] == is_outside).all()
+    assert not found[middle[:, 2] < 4].any()
+
+
+def test_vertices_over_the_horn_are_told_from_those_over_white_matter():
+    in_horn = Volume((RADII < 8) & (np.indices(RADII.shape)[2] > 17 + 5), AFFINE)
+    far_away = Volume(np.full((3, 2, 2, 2), 500, np.float32), AFFINE)
+    on_nuclei, on_horn = rests_on_filling(MESH, POINTS, in_horn, far_away, "L")
+    assert on_horn[POINTS[:, 2] > 6].all()
+    assert not (on_horn[POINTS[:, 2] < 3].any() or on_nuclei.any())
 
 
 @given(thickness=st.floats(1.5, 4), turn=st.floats(0, 0.3))

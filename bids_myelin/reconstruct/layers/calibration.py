@@ -15,7 +15,7 @@ from bids_myelin.reconstruct.layers.priors import Priors, first_priors
 from bids_myelin.reconstruct.layers.profiles import Profiles
 from bids_myelin.reconstruct.volume.head import Head
 
-_N_VERTICES = 4000  # a sample, since each trial fits all of its profiles anew
+_N_VERTICES = 8000  # a sample, as each trial fits it anew; half leaves the blur 0.05 mm in doubt
 _SLOPE_TIGHTENING = 20  # of its prior: left free, the slope would stand in for the blur
 # The optimiser's steps for each scan: in the logs of three cut-offs, in the taper, and in the
 # fluid's brightness as SDs of its prior.

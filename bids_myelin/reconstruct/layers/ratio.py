@@ -6,10 +6,14 @@ from bids_myelin.reconstruct.layers.fit import Layers
 from bids_myelin.reconstruct.layers.model import FLUID, GREY
 from bids_myelin.reconstruct.layers.priors import Priors
 from bids_myelin.reconstruct.mesh import Mesh
+from bids_myelin.reconstruct.volume.tissue import Tissue
 
 _WHITEST = 0.85  # of the way from the usual cortex to white matter, on the T1w
 _WETTEST = 0.7  # of the way from the usual cortex to fluid, on either scan
 _DARKEST = 0.45  # of the usual cortex, on either scan; vessels and dura are darker
+# Of the white matter's brightness. No cortex is so dark on the T2w, or so bright on the T1w.
+_SKULL_T2W, _FAT_T1W = 0.7, 1.2
+_FOREIGN_SHARE = 0.25  # around a vertex; under a half, so that the rim of such a patch counts too
 _POOR_FIT = 3  # times the median misfit, which halves a vertex's weight
 _SIGMA_PER_FWHM = 1 / np.sqrt(8 * np.log(2))
 RAW_FWHM_MM, SMOOTHING_FWHM_MM = 3.0, 4.0  # the smoothed map has the second on top of the first
@@ -50,6 +54,27 @@ def ribbon_ratio(
         for fwhm_mm in (RAW_FWHM_MM, np.hypot(RAW_FWHM_MM, SMOOTHING_FWHM_MM))
     )
     return raw, smoothed, trust
+
+
+def outside_brain(mesh: Mesh, middle: np.ndarray, tissue: Tissue) -> np.ndarray:
+    """Say where the midthickness surface lies in bone, dura or fat, which the fit can take in.
+
+    Parameters
+    ----------
+    mesh : Mesh
+        The connections of the person's mesh, of n vertices.
+    middle : ndarray of shape (n, 3)
+        The midthickness surface, in mm.
+    tissue : Tissue
+        The classified scans.
+
+    Returns
+    -------
+    ndarray of bool, shape (n,)
+        The patches where it does. Single noisy vertices do not count.
+    """
+    is_foreign = (tissue.t2w.at(middle) < _SKULL_T2W) | (tissue.t1w.at(middle) > _FAT_T1W)
+    return mesh.smooth(is_foreign, n_steps=4) > _FOREIGN_SHARE
 
 
 def _looks_like_cortex(mesh: Mesh, grey: np.ndarray, priors: Priors) -> np.ndarray:

@@ -1,5 +1,7 @@
 """The boundary between white and grey matter, as a mesh with the topology of a sphere."""
 
+from typing import NamedTuple
+
 import numpy as np
 from nibabel.affines import apply_affine
 from skimage.measure import euler_number, marching_cubes
@@ -16,11 +18,12 @@ from bids_myelin.reconstruct.volume.template import (
     zones,
 )
 from bids_myelin.reconstruct.volume.tissue import Tissue
-from bids_myelin.reconstruct.white.lookalikes import foreign, pools, sulci, ventricles
+from bids_myelin.reconstruct.white.lookalikes import foreign, horn, sulci, ventricles
 from bids_myelin.reconstruct.white.topology import make_ball
 
 _SIDE_MM = 1.2  # past the blur of the boundary, and within the thinnest cortex
 _BENEATH_MM = 0.8  # from the solid's surface to within its outermost voxel
+_BESIDE_HORN = 0.1  # the share of horn around a vertex, so that its neighbours count too
 _SHARPENING = 0.4  # restores the thin blades that partial volume dims
 _FLUID_LEVEL = 1.3  # of the grey matter's T2w; the ventricles are brighter
 _LEAST_EVIDENCE = 0.01  # for a filled hole, which must count as solid
@@ -31,7 +34,25 @@ _LONGEST_MOVE_MM, _MOST_MOVED_MM = 0.4, 2  # of a vertex, at a time and in all
 _FULL_EDGE, _DEEPEST_FALL = 0.3, 1.4
 
 
-def white_matter(tissue: Tissue, positions: np.ndarray, hemisphere: str) -> tuple[Volume, int]:
+class WhiteMatter(NamedTuple):
+    """A hemisphere's white matter, as masks on a 1 mm grid.
+
+    Attributes
+    ----------
+    solid : Volume
+        The white matter with all that it encloses.
+    horn : Volume
+        The ventricle's occipital horn, which is part of the solid.
+    n_handles : int
+        The number of handles that were mended.
+    """
+
+    solid: Volume
+    horn: Volume
+    n_handles: int
+
+
+def white_matter(tissue: Tissue, positions: np.ndarray, hemisphere: str) -> WhiteMatter:
     """Cut one hemisphere's white matter out, fill it, and make it a ball.
 
     Parameters
@@ -45,10 +66,8 @@ def white_matter(tissue: Tissue, positions: np.ndarray, hemisphere: str) -> tupl
 
     Returns
     -------
-    solid : Volume
-        The white matter with all that it encloses, as a 1 mm mask.
-    n_handles : int
-        The number of handles that were mended.
+    WhiteMatter
+        The ball, and what was found on the way.
     """
     whole = tissue.whiteness
     coarse = whole.coarse(COARSE_MM)
@@ -67,12 +86,14 @@ def white_matter(tissue: Tissue, positions: np.ndarray, hemisphere: str) -> tupl
     # A ventricle's horn is filled, since its thin wall can open to a sulcus.
     may_fill = (zone >= INNER) | at_horn
     wet = (t2w.data > _FLUID_LEVEL * tissue.t2w_levels.grey) & may_fill
-    filled = is_deep | (ventricles(wet, is_deep) & may_fill) | (pools(wet, grid.data) & at_horn)
+    in_horn = horn(wet, grid.data, t1w.data, is_deep, at_horn)
+    filled = is_deep | (ventricles(wet, is_deep) & may_fill) | in_horn
     evidence[filled | (at_horn & ~sulci((grid.data < 0.5) & ~filled))] = 1
     solid = without_holes(largest_part(evidence > 0))
     evidence = np.where(solid, np.maximum(evidence, _LEAST_EVIDENCE), -np.abs(evidence))
     evidence[grown(solid, n_voxels=-2)] = 1
-    return grid.like(make_ball(evidence)), 1 - int(euler_number(solid, connectivity=3))
+    n_handles = 1 - int(euler_number(solid, connectivity=3))
+    return WhiteMatter(grid.like(make_ball(evidence)), grid.like(in_horn), n_handles)
 
 
 def mesh_of(solid: Volume) -> tuple[Mesh, np.ndarray]:
@@ -100,10 +121,12 @@ def mesh_of(solid: Volume) -> tuple[Mesh, np.ndarray]:
     return mesh, mesh.fair(points, n_steps=4)
 
 
-def rests_on_filling(mesh: Mesh, points: np.ndarray, in_template: Volume, side: str) -> np.ndarray:
-    """Say where the surface lies on the template's filling, with no white matter between.
+def rests_on_filling(
+    mesh: Mesh, points: np.ndarray, in_horn: Volume, in_template: Volume, side: str
+) -> tuple[np.ndarray, np.ndarray]:
+    """Say where the surface lies on what was filled in, with no white matter between.
 
-    The scans show no boundary there, and a search for one would find the putamen's.
+    The scans show no boundary there, and a search would find the putamen's or the ventricle's.
 
     Parameters
     ----------
@@ -111,6 +134,8 @@ def rests_on_filling(mesh: Mesh, points: np.ndarray, in_template: Volume, side: 
         The connections of the person's mesh, of n vertices.
     points : ndarray of shape (n, 3)
         The vertices around the solid, in mm.
+    in_horn : Volume
+        The occipital horn, as a mask.
     in_template : Volume
         The template's mm, as vectors.
     side : {'L', 'R'}
@@ -118,11 +143,12 @@ def rests_on_filling(mesh: Mesh, points: np.ndarray, in_template: Volume, side: 
 
     Returns
     -------
-    ndarray of bool, shape (n,)
-        The vertices that should stay where they are.
+    on_nuclei, on_horn : ndarray of bool, shape (n,)
+        The vertices on the template's filling, and those on or beside the horn.
     """
     beneath = points - _BENEATH_MM * mesh.normals(points, n_steps=2)
-    return zones(side).at(in_template.vectors_at(beneath), order=0) == FILLED
+    on_nuclei = zones(side).at(in_template.vectors_at(beneath), order=0) == FILLED
+    return on_nuclei, mesh.smooth(in_horn.at(beneath), n_steps=2) > _BESIDE_HORN
 
 
 def place_white(mesh: Mesh, points: np.ndarray, tissue: Tissue) -> np.ndarray:

@@ -15,7 +15,6 @@ _FAT_RIM_MM = 3  # the blurred rim of fat is as bright as white matter
 _WRAPPING_MM = 2  # the least cortex and fluid between white matter and bone
 _SURE_EVIDENCE = 0.6  # which cortex does not reach, even beside fat
 _PLAINLY_WHITE = 0.85  # of the way from grey to white matter, beyond the brightest cortex
-_POOL_MM = 2  # no further, so that one mistaken voxel cannot fill a sulcus
 _HORN_MM = 12  # how far a ventricle's horn can reach past the template's
 
 
@@ -56,10 +55,34 @@ def ventricles(wet: np.ndarray, is_deep: np.ndarray) -> np.ndarray:
     return grown(grown(wet & is_deep, _HORN_MM, within=wet), n_voxels=1)
 
 
-def pools(wet: np.ndarray, whiteness: np.ndarray) -> np.ndarray:
-    """Mark fluid that touches white matter, as no sulcus's does, and add its wall."""
-    touching = wet & grown(whiteness > _PLAINLY_WHITE, n_voxels=1)
-    return grown(grown(touching, _POOL_MM, within=wet), n_voxels=1)
+def horn(
+    wet: np.ndarray, whiteness: np.ndarray, t1w: np.ndarray, is_deep: np.ndarray, room: np.ndarray
+) -> np.ndarray:
+    """Mark the ventricle's occipital horn, whose wall towards the calcarine sulcus can be faint.
+
+    The horn starts from fluid that is in the template's ventricle or that touches white matter, as
+    no sulcus's does. It and the sulci each claim what they can reach by the darker path, so they
+    part at the wall.
+
+    Parameters
+    ----------
+    wet : ndarray of bool, shape (i, j, k)
+        The fluid, on a 1 mm grid.
+    whiteness, t1w : ndarray
+        As in `Tissue`, on that grid.
+    is_deep, room : ndarray of bool
+        The template's nuclei and ventricles, and where the horn can lie.
+
+    Returns
+    -------
+    ndarray of bool
+        The horn, without its wall.
+    """
+    dark = whiteness < 0.5
+    pools = wet & (is_deep | (room & grown(whiteness > _PLAINLY_WHITE, n_voxels=1)))
+    near = grown(pools, _HORN_MM, within=dark & room)
+    starts = pools + 2 * (dark & ~near & ~is_deep)
+    return room & (watershed(t1w, starts, mask=dark & grown(near & room, n_voxels=1)) == 1)
 
 
 def sulci(dark: np.ndarray) -> np.ndarray:
