@@ -39,15 +39,16 @@ def browser():
 @pytest.fixture
 def open_page(browser):
     """Open pages offline. The test fails if one logs anything or asks for any other file."""
-    context = browser.new_context(offline=True, viewport={"width": 1280, "height": 900})
-    problems = []
+    viewport = {"width": 1280, "height": 900}
+    context, problems = browser.new_context(offline=True, viewport=viewport, has_touch=True), []
 
-    def open_page(path):
+    def open_page(path, width=viewport["width"]):
         def note(request):
             if request.url != path.as_uri() and not request.url.startswith(("data:", "blob:")):
                 problems.append(request.url)
 
         page = context.new_page()
+        page.set_viewport_size(viewport | {"width": width})
         page.on("request", note)
         page.on("console", lambda message: problems.append(message.text))
         page.on("pageerror", problems.append)

@@ -5,14 +5,21 @@ import html
 import io
 import json
 import re
+import shutil
+import subprocess
+import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
+import pytest
 from PIL import Image
+from scipy.ndimage import distance_transform_edt
 
 from bids_myelin.cli.main import main
+from bids_myelin.report.plots import cortex
+from bids_myelin.surface.atlas import glasser
 from bids_myelin.tsv import write_table
 
 QUICK = ("--repeats", 1, "--folds", 4, "--bootstraps", 50, "--no-learning-curve")
@@ -107,3 +114,24 @@ def blue_per_view(picture, depth=85):
     upper = picture[: round(len(picture) * SIDE_VIEWS_SHARE)]
     is_blue = upper[..., 2] - upper[..., 0] > depth
     return [int(view.sum()) for view in np.array_split(is_blue, 4, axis=1)]
+
+
+def place_of(parcel):
+    """Give a point deep inside a parcel, as shares of the width and height of the cortex."""
+    labels = cortex.views(cortex.SCREEN_PIXELS).spread(glasser().labels, -1)
+    depth = distance_transform_edt(labels == glasser().names.index(parcel))
+    row, column = np.unravel_index(depth.argmax(), depth.shape)
+    return (column + 0.5) / depth.shape[1], (row + 0.5) / depth.shape[0]
+
+
+def sheets_of(pdf):
+    """Give the text of each sheet of a PDF, in the order of drawing and without its number."""
+    if not shutil.which("pdftotext"):
+        pytest.skip("Poppler is not installed")
+    text = subprocess.check_output(["pdftotext", "-raw", pdf, "-"], encoding="utf-8")
+    return [re.sub(r"(?m)^\d+ of \d+$", "", sheet) for sheet in text.split("\f")[:-1]]
+
+
+def squeezed(text):
+    """Leave out what depends on where lines break, and on a font's joined letters."""
+    return "".join(unicodedata.normalize("NFKC", text).split())
