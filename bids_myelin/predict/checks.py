@@ -6,7 +6,7 @@ import numpy as np
 
 from bids_myelin.errors import DataError, UsageError
 from bids_myelin.messages import listing
-from bids_myelin.predict.models import MODELS, model_name
+from bids_myelin.predict.models import DEFAULT_MODEL, MODELS, model_name
 from bids_myelin.predict.settings import AS_PUBLISHED, N_PERMUTATIONS, PredictSettings
 from bids_myelin.predict.splits import FAMILIES_PER_CLASS, Folds, families_per_class
 from bids_myelin.stats.regressors import FEWEST_PER_LEVEL
@@ -67,7 +67,7 @@ def usable_target(target: Variable) -> Variable:
 
 
 def models_for(target: Variable, settings: PredictSettings) -> tuple:
-    """Give the models asked for, or the default for this kind of target."""
+    """Give the models asked for, or the default."""
     names = [model for model in settings.models if isinstance(model, str)]
     for name in names:
         if MODELS[name].classes_only and not target.levels:
@@ -78,7 +78,7 @@ def models_for(target: Variable, settings: PredictSettings) -> tuple:
         raise UsageError(
             f"`models` got {' '.join(map(model_name, settings.models))}. Name each once."
         )
-    return settings.models or ("net-lda" if target.levels else "net",)
+    return settings.models or (DEFAULT_MODEL,)
 
 
 def resolve(study: Study, design: Design, settings: PredictSettings) -> PredictSettings:
@@ -99,14 +99,13 @@ def resolve(study: Study, design: Design, settings: PredictSettings) -> PredictS
     if cv == "kfold":
         folds = _n_folds(study, design, folds)
     models = [models_for(target, settings) for target in study.targets]
-    alike = len({bool(target.levels) for target in study.targets}) == 1
     return replace(
         settings,
         cv=cv,
         folds=folds,
         repeats=settings.repeats or (5 if cv in ("kfold", "split-half") else 1),
         permutations=N_PERMUTATIONS if settings.permutations is None else settings.permutations,
-        models=models[0] if alike else settings.models,
+        models=models[0],
     )
 
 

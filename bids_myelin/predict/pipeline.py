@@ -1,5 +1,6 @@
 """One training set in, one fitted pipeline out. No other row is ever in reach."""
 
+from functools import cache
 from pkgutil import resolve_name
 from typing import Any, NamedTuple
 
@@ -11,8 +12,10 @@ from bids_myelin.predict.preprocessing.steps import Steps, adjustable_rows, fit_
 from bids_myelin.predict.preprocessing.transforms import TargetTransform, fit_transform
 from bids_myelin.predict.sample import Sample
 from bids_myelin.predict.settings import PredictSettings
-from bids_myelin.predict.splits import inner_folds
+from bids_myelin.predict.splits import family_folds, inner_folds
 from bids_myelin.study.design import Labels
+
+_imported = cache(resolve_name)
 
 
 class Background(NamedTuple):
@@ -81,11 +84,17 @@ def fit_pipeline(
     if settings.protocol:
         return Pipeline(steps, fitting.fit_published(Z, y), baseline)
 
+    wide, kind = steps.widen(sample), settings.models[choice]
+    removed = steps.regressors(wide)
     if layout.n_classes and settings.balance not in ("threshold", "none") and baseline.all():
         weights = weights * _balancing(y.astype(int), baseline, settings.balance, rng)
         kept = weights.nonzero()[0]
         Z, y, weights, design = Z[kept], y[kept], weights[kept], design.take(kept)
-    folds = inner_folds(design, Labels(y, layout.n_classes), settings.inner_folds, rng)
+        removed = None if removed is None else removed[kept]
+    if isinstance(kind, str) and MODELS[kind].leaves_one_out:
+        folds = family_folds(design, Labels(y, layout.n_classes))
+    else:
+        folds = inner_folds(design, Labels(y, layout.n_classes), settings.inner_folds, rng)
     transform, background, effect = None, None, np.zeros((len(y), 1))
     if not layout.n_classes and y.min() < y.max():
         if settings.target_transform != "none":
@@ -93,29 +102,28 @@ def fit_pipeline(
         if steps.rescaling is not None:
             # The best weights stay the same (Frisch-Waugh-Lovell). Tuning improves, since inner
             # folds no longer judge a model by a part of the target that it cannot predict.
-            background, effect = _fit_background(steps, sample, y, transform)
+            background, effect = _fit_background(steps, wide, y, transform)
             y = y - effect[:, 0]
     model = fitting.empty_model(Z.shape[1], layout.n_classes)
     if folds is not None and Z.size and len(rows) > 1 and y.min() < y.max():
         n_parcels = int(steps.scaling.columns.searchsorted(layout.n_parcels))
         training = fitting.Training(
-            Z, y, weights, folds, layout.n_classes, n_parcels, settings.l1_ratio
+            Z, y, weights, folds, layout.n_classes, n_parcels, settings.l1_ratio, removed
         )
-        model = _fit_model(training, settings.models[choice], settings.balance, rng)
+        model = _fit_model(training, kind, settings.balance, rng)
     if transform is not None:
         transform = transform._replace(shift=_shift(transform, model.output(Z) + effect, sample))
     return Pipeline(steps, model, baseline, transform, choice, background)
 
 
 def _fit_background(
-    steps: Steps, sample: Sample, y: np.ndarray, transform: TargetTransform | None
+    steps: Steps, wide: Sample, y: np.ndarray, transform: TargetTransform | None
 ) -> tuple[Background, np.ndarray]:
     """Regress a number on what the steps remove, and give each training row's effect too."""
-    wide = steps.widen(sample)
     removed = steps.removed(wide)
     effects = ConfoundEffects.fit(y[:, None], removed, wide.weights, wide.layout)
     effect, mean = effects.predict(removed, wide.layout), float(np.average(y, weights=wide.weights))
-    shift = 0.0 if transform is None else _shift(transform, mean + effect, sample)
+    shift = 0.0 if transform is None else _shift(transform, mean + effect, wide)
     return Background(effects, mean, shift), effect
 
 
@@ -128,7 +136,7 @@ def _fit_model(
     training: fitting.Training, model: Any, balance: str, rng: np.random.Generator
 ) -> fitting.Model:
     if isinstance(model, str):
-        return resolve_name(MODELS[model].fitter)(training)
+        return _imported(MODELS[model].fitter)(training)
     from bids_myelin.predict.models import borrowed  # scikit-learn takes a second to import
 
     return borrowed.fit_estimator(training, model, balance, rng)

@@ -41,12 +41,12 @@ class PredictSettings:
     cv, folds, repeats
         The outer split: by default 10 folds up to 200 people, else 5, drawn 5 times.
     inner_folds
-        Folds that tune a model inside each training set.
+        Folds that tune a model inside each training set. ``blend`` holds out each family in turn.
     permutations
         Shuffles of the whole sample (1,000); under the protocol, shuffles per fold (100).
     models
-        Names, or scikit-learn estimators: by default ``net-lda`` for classes and ``net`` for a
-        number. The inner loop chooses among several, unless `compare_models` is set.
+        Names, or scikit-learn estimators: by default ``blend``. The inner loop chooses among
+        several, unless `compare_models` is set.
     l1_ratio
         The elastic net's mixing, which glmnet calls alpha.
     balance

@@ -51,6 +51,11 @@ def inner_folds(
     return None
 
 
+def family_folds(design: Design, labels: Labels) -> np.ndarray | None:
+    """Make each family a fold for tuning, or give None if some class has only one."""
+    return design.family if families_per_class(design, labels).min() >= FAMILIES_PER_CLASS else None
+
+
 def _least_spread(folds: np.ndarray, labels: Labels) -> int:
     """Count the folds that hold the class which is in fewest."""
     if not labels.n_classes:

@@ -20,18 +20,27 @@ class ModelKind(NamedTuple):
         Its time relative to the elastic net's, by which work is cut into pieces.
     classes_only
         Whether it cannot predict a number.
+    leaves_one_out
+        Whether each family is an inner fold of its own, whatever number of folds is asked for.
     """
 
     fitter: str
     description: str = ""
     cost: int = 1
     classes_only: bool = False
+    leaves_one_out: bool = False
 
 
 _NET = "a {family} elastic net {zou2005} with mixing {l1_ratio:g}"
 _LDA = "followed by shrinkage linear discriminant analysis on the variables it selected"
 _CPM = "connectome-based predictive modelling {shen2017} applied to {unit}s"
+_BLEND = (
+    "least-squares ridge regression, with further soft-thresholded weights for variables that "
+    "predicted beyond it (settings were averaged by their inner loss)"
+)
+DEFAULT_MODEL = "blend"
 MODELS = {
+    "blend": ModelKind(f"{__name__}.blend:fit_blend", _BLEND, leaves_one_out=True),
     "net-lda": ModelKind(f"{__name__}.fitting:fit_net_lda", f"{_NET}, {_LDA}", classes_only=True),
     "net": ModelKind(f"{__name__}.fitting:fit_net", _NET),
     "ridge": ModelKind(f"{__name__}.fitting:fit_ridge", "{family} ridge regression", cost=4),

@@ -17,7 +17,10 @@ CPM_LEVEL = 0.01
 
 
 class Training(NamedTuple):
-    """Prepared rows. The first `n_parcels` columns of `Z` are parcels, the rest covariates."""
+    """Prepared rows. The first `n_parcels` columns of `Z` are parcels, the rest covariates.
+
+    `removed` holds the sites and confounds whose effects `Z` has lost, if there are any.
+    """
 
     Z: np.ndarray
     y: np.ndarray
@@ -26,6 +29,7 @@ class Training(NamedTuple):
     n_classes: int
     n_parcels: int
     l1_ratio: float
+    removed: np.ndarray | None = None
 
     @property
     def prior(self) -> np.ndarray:
@@ -88,7 +92,7 @@ def _tuned(model: Model, fits: list[NetFit] | list[Model]) -> Model:
 
 def fit_net(training: Training) -> Model:
     """Fit the elastic net at the penalty of least inner loss."""
-    Z, _, weights, folds, n_classes, _, l1_ratio = training
+    Z, _, weights, folds, n_classes, _, l1_ratio, _ = training
     family: Family = "binomial" if n_classes else "gaussian"
     parts = []
     for _, y in contrasts(training):

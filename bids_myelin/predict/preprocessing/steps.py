@@ -53,6 +53,11 @@ class Steps(NamedTuple):
         """Give the columns of a widened sample whose effects these steps remove."""
         return wide.confounds if self.sites is None else wide.nuisance
 
+    def regressors(self, wide: Sample) -> np.ndarray | None:
+        """Give those columns in SDs and without gaps, or None if nothing is removed."""
+        effects = self.sites or self.confounds
+        return effects and effects.regressors.encode(self.removed(wide), wide.layout.factors)
+
     def apply(self, sample: Sample, *, center_unseen: bool = False) -> np.ndarray:
         """Turn any rows into what the model takes."""
         return self.apply_wide(self.widen(sample), center_unseen=center_unseen)
