@@ -65,11 +65,11 @@ _METHOD = {
     "--cv": "the outer split; pairs holds out every case with every control (default: kfold)",
     "--folds K": "the folds of kfold (default: 10 up to 200 people, else 5)",
     "--repeats R": "how many times the folds are drawn (default: 5)",
-    "--inner-folds K": "the folds that tune a model inside each training set",
+    "--inner-folds K": "the folds that tune a model inside each training set; blend needs none, "
+    "since it holds out each person or family in turn",
     "--permutations N": "shuffles of the whole sample; 0 skips the test (default: 1000; under the "
     "protocol, 100 in each fold)",
-    "--model": "the model; the inner loop chooses among several (default: net-lda for classes, "
-    "net for a number)",
+    "--model": "the model; the inner loop chooses among several (default: blend)",
     "--compare-models": "score each --model on the same folds in place of choosing among them, "
     "and correct for their number",
     "--l1-ratio X": "the elastic net's mixing, which glmnet calls alpha",

@@ -18,6 +18,7 @@ from bids_myelin.messages import listing
 from bids_myelin.predict import checks
 from bids_myelin.predict.apply import predict
 from bids_myelin.predict.assembly.importance import describe_model
+from bids_myelin.predict.models import DEFAULT_MODEL
 from bids_myelin.predict.resampling.crossval import fit_best
 from bids_myelin.predict.sample import build_sample
 from bids_myelin.predict.saving.model import SavedModel
@@ -167,7 +168,7 @@ class MyelinClassifier(ClassifierMixin, _Pipeline):
     3
     """
 
-    model: Any = "net-lda"
+    model: Any = DEFAULT_MODEL
     _: KW_ONLY
     balance: str = "none"
     site_reference: str | None = None
@@ -223,7 +224,7 @@ class MyelinClassifier(ClassifierMixin, _Pipeline):
 class MyelinRegressor(RegressorMixin, _Pipeline):
     """As `MyelinClassifier`, for a continuous target."""
 
-    model: Any = "net"
+    model: Any = DEFAULT_MODEL
     _: KW_ONLY
     target_transform: str = "none"
 

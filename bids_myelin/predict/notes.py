@@ -6,6 +6,8 @@ import numpy as np
 
 from bids_myelin.messages import listing
 from bids_myelin.predict.arm import Arm
+from bids_myelin.predict.models import DEFAULT_MODEL
+from bids_myelin.predict.settings import PredictSettings
 from bids_myelin.predict.splits import Folds
 from bids_myelin.stats.differences import RegionModel
 from bids_myelin.stats.parcel_qa import CONSTANT, MISSING, REASONS, screen
@@ -76,6 +78,13 @@ def arm_notes(arm: Arm, folds: Folds) -> Iterator[str]:
         yield (
             f"{target.name} is skewed ({skew:.1f}), so a few people may decide the scores. "
             "Consider transforming the target."
+        )
+    usual, own = PredictSettings(), arm.settings
+    is_set = (own.l1_ratio, own.inner_folds) != (usual.l1_ratio, usual.inner_folds)
+    if is_set and own.models == (DEFAULT_MODEL,):
+        yield (
+            f"The net's mixing and the number of inner folds do not affect {DEFAULT_MODEL}. "
+            "To use them, choose the model net or net-lda."
         )
     tests = [test for test in arm.own(folds) if len(test)]
     if target.levels and not arm.scorer.pooled:

@@ -183,7 +183,7 @@ class Results(Stored):
     @property
     def selects(self) -> bool:
         """Whether the models leave variables out, so that being selected means something."""
-        return not set(self.fitted.models.candidates) <= {"ridge", "svm"}
+        return not set(self.fitted.models.candidates) <= {"blend", "ridge", "svm"}
 
     def varying(self, *roles: str) -> list[str]:
         """Name the columns of options such as ``confounds``, but none that could do nothing."""

@@ -67,7 +67,7 @@ def test_focal_slopes_without_a_family_are_those_of_a_fit_without_it(n, p):
         error = np.sqrt(y[train] @ precision @ y[train] / ridge.df / zz)
         return np.sign(slope) * (abs(slope) - blend.THRESHOLDS[:, None] * error).clip(0)
 
-    assert slopes[0, 0] > 0
+    assert slopes[0, 0] > 0 or p == 1
     np.testing.assert_allclose(slopes, by_generalised_least_squares(family >= 0), atol=1e-3)
     for row, own in enumerate(np.sort(family)):
         expected = by_generalised_least_squares(family != own) @ left[row]

@@ -35,8 +35,8 @@ _NET = "a {family} elastic net {zou2005} with mixing {l1_ratio:g}"
 _LDA = "followed by shrinkage linear discriminant analysis on the variables it selected"
 _CPM = "connectome-based predictive modelling {shen2017} applied to {unit}s"
 _BLEND = (
-    "least-squares ridge regression, with further soft-thresholded weights for variables that "
-    "predicted beyond it (settings were averaged by their inner loss)"
+    "least-squares ridge regression plus soft-thresholded weights for single variables that "
+    "predicted beyond it, averaged over settings according to their inner loss"
 )
 DEFAULT_MODEL = "blend"
 MODELS = {

@@ -171,9 +171,17 @@ def _inner_folds(results: Results) -> str:
     """Name the tuning, which has no more folds than a training set has families."""
     summary, asked = results.fitted, results.settings.inner_folds
     fewest = results.needed(tables.Folds).n_train.min() * summary.n_families / summary.n_people
+    in_folds = f"{asked}-fold cross-validation"
     if fewest < asked:
-        return f"cross-validation with up to {asked} folds"
-    return f"{asked}-fold cross-validation"
+        in_folds = f"cross-validation with up to {asked} folds"
+    unit = "family" if results.independent == "families" else "person"
+    ways = (
+        f"leave-one-{unit}-out cross-validation"
+        if name in MODELS and MODELS[name].leaves_one_out
+        else in_folds
+        for name in summary.models.candidates
+    )
+    return " or ".join(dict.fromkeys(ways))
 
 
 def _model(name: str, results: Results, cite: Citations) -> str:
