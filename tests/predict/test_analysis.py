@@ -239,7 +239,7 @@ def labelled(labels, **declared):
         (labelled("ab" * 6, confounds=[Variable.categorical("c", "ab" * 6)]), {}, "No shuffle"),
         (labelled("ab" * 6), {"target_transform": "log"}, "continuous target"),
         (labelled("ab" * 6), {"protocol": "baranger2021", "l1_ratio": 1}, "fixes `l1_ratio`"),
-        (labelled("ab" * 6), {"models": ("lasso",)}, "`models` got 'lasso'. Use net-lda"),
+        (labelled("ab" * 6), {"models": ("lasso",)}, "`models` got 'lasso'. Use blend"),
         (replace(labelled("ab" * 6), X=np.ones((12, 20))), {}, "Every feature is constant"),
     ],
 )

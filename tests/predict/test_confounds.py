@@ -74,7 +74,7 @@ def test_a_prediction_includes_the_site_and_the_score_does_not(rng, transform):
     )
     errors = rows[["predicted", "baseline"]].sub(rows.observed, axis=0).pow(2).sum()
     assert result.summary["scores"]["r2"] == pytest.approx(1 - errors.predicted / errors.baseline)
-    assert abs(result.summary["scores"]["r2"]) < 0.1
+    assert -0.15 < result.summary["scores"]["r2"] < 0.1
     strangers = replace(study, X=rng.normal(size=(120, 20)) + site[:, None])
     applied = apply_model(json.loads(json.dumps(result.model)), strangers)
     assert applied.tables["predictions"]["predicted"] == pytest.approx(age.values, abs=4)

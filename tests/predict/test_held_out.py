@@ -17,7 +17,7 @@ from tests.predict.studies import QUICK, awkward, simple
 
 METHODS = [
     *(("binary", {"models": (name,)}) for name in CHOICES["models"]),
-    *(("continuous", {"models": (name,)}) for name in list(CHOICES["models"])[1:]),
+    *(("continuous", {"models": (name,)}) for name in CHOICES["models"] if name != "net-lda"),
     *(("binary", {"balance": name}) for name in CHOICES["balance"][2:]),
     *(("continuous", {"target_transform": name}) for name in CHOICES["target_transform"][1:]),
     ("multiclass", {}),

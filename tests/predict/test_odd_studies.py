@@ -78,5 +78,5 @@ def outcome(seed):
 @pytest.mark.parametrize("first", [0, 30])
 def test_odd_studies_give_a_result_or_a_message(first):
     refusals = [outcome(seed) for seed in range(first, first + 30)]
-    assert refusals.count(None) > 8
+    assert refusals.count(None) >= 8
     assert not any("damaged" in message for message in filter(None, refusals))

@@ -20,7 +20,7 @@ def test_age_in_nspn_within_and_across_cohorts(real):
     assert 0.24 < quick(study).summary["scores"]["r2"] < 0.36
     discovery = (people.cohort == "discovery").to_numpy()
     external = apply_model(quick(study.take(discovery)).model, study.take(~discovery)).summary
-    assert 0.05 < external["scores"]["r2"] < 0.18
+    assert 0.2 < external["scores"]["r2"] < 0.33
     assert external["p_value"] < 0.01
 
 

@@ -1,6 +1,7 @@
 """Faults that users met in other tools, each on the input that showed it."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -33,19 +34,21 @@ def test_folds_that_leave_a_class_out_of_training_are_refused():
 @pytest.fixture
 def tunings(monkeypatch):
     """Each training set's families and the inner folds drawn for them."""
-    draw, seen = pipeline.inner_folds, []
+    seen = []
 
-    def record(design, *arguments):
+    def record(draw, design, *arguments):
         seen.append((design.family, draw(design, *arguments)))
         return seen[-1][1]
 
-    monkeypatch.setattr(pipeline, "inner_folds", record)
+    for name in ("inner_folds", "family_folds"):
+        monkeypatch.setattr(pipeline, name, partial(record, getattr(pipeline, name)))
     return seen
 
 
 @pytest.mark.parametrize(("n", "size"), [(200, 40), (20, 2)])
-def test_no_family_crosses_an_inner_or_outer_split(tunings, n, size):
-    result = quick(simple(n=n, family=np.arange(n) // size), permutations=2)
+@pytest.mark.parametrize("model", ["blend", "net-lda"])
+def test_no_family_crosses_an_inner_or_outer_split(tunings, n, size, model):
+    result = quick(simple(n=n, family=np.arange(n) // size), permutations=2, models=(model,))
     assert len(tunings) > 10
     for family, folds in tunings:
         assert set(np.bincount(family)) <= {0, size}
@@ -82,12 +85,17 @@ def test_choosing_among_models_on_noise_averages_chance():
 
 
 def test_inner_and_outer_folds_may_differ_in_number(tunings):
-    assert len(quick(simple(), folds=5, inner_folds=3).tables["folds"]["fold"]) == 5
+    assert len(quick(simple(), folds=5, inner_folds=3, models=("net",)).tables["folds"]["fold"]) == 5
     assert all(set(folds) == {0, 1, 2} for _, folds in tunings)
 
 
+@pytest.mark.parametrize("idle", [{"inner_folds": 3}, {"l1_ratio": 1}])
+def test_the_nets_settings_are_said_not_to_affect_the_default(idle):
+    assert "do not affect blend" in quick(simple(), **idle).summary["notes"][-1]
+
+
 def test_empty_models_are_explained_and_still_predict():
-    result = quick(simple(n=570, p=338, effect=0, share=0.3))
+    result = quick(simple(n=570, p=338, effect=0, share=0.3), models=("net-lda",))
     predictions, empty = result.tables["predictions"], result.tables["folds"]["n_selected"] == 0
     assert f"{empty.sum()} of 5 models selected no variable" in result.summary["notes"][-1]
     assert predictions["probability"][empty[predictions["fold"] - 1]] == pytest.approx(
@@ -96,7 +104,8 @@ def test_empty_models_are_explained_and_still_predict():
 
 
 def test_unstable_selection_is_reported_with_the_models_sizes():
-    weak, strong = (quick(simple(n=100, p=80, effect=e)).summary["models"] for e in (0.7, 2))
+    studies = (simple(n=100, p=80, effect=effect) for effect in (0.7, 2))
+    weak, strong = (quick(each, models=("net-lda",)).summary["models"] for each in studies)
     assert weak["stability"] < strong["stability"] <= 1
     assert weak["n_selected"]["min"] < weak["n_selected"]["median"] < weak["n_selected"]["max"]
 
