@@ -122,7 +122,7 @@ def test_a_model_of_the_nspn_discovery_cohort_holds_in_the_validation_one(run_st
     options = ("--select", "cohort=validation", "--apply-model", fitted.folder / "model.json")
     summary = run_study("nspn", *options, name="validation").summary
     assert (summary["n_training_people"], summary["n_people"]) == (100, 197)
-    assert 0.07 < summary["scores"]["r2"] < 0.15
+    assert 0.2 < summary["scores"]["r2"] < 0.3
     assert summary["p_value"] < 0.01
 
 

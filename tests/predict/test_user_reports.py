@@ -85,7 +85,9 @@ def test_choosing_among_models_on_noise_averages_chance():
 
 
 def test_inner_and_outer_folds_may_differ_in_number(tunings):
-    assert len(quick(simple(), folds=5, inner_folds=3, models=("net",)).tables["folds"]["fold"]) == 5
+    assert (
+        len(quick(simple(), folds=5, inner_folds=3, models=("net",)).tables["folds"]["fold"]) == 5
+    )
     assert all(set(folds) == {0, 1, 2} for _, folds in tunings)
 
 

@@ -70,7 +70,7 @@ def test_the_quality_page_holds_no_diagnosis(one_sided):
 def test_a_full_design_without_an_atlas(study):
     study.people["family"] = [f"f{row // 4}{row % 2}" for row in range(40)]
     design = ("--site", "site", "--harmonize", "combat", "--confounds", "age", "--family", "family")
-    options = ("--clinical", "noise", "--permutations", 19, *QUICK[:-1])
+    options = ("--clinical", "noise", "--model", "net-lda", "--permutations", 19, *QUICK[:-1])
     folder = study.run(*DIAGNOSIS, *design, *options)
     page = folder / "report.html"
     assert figures_of(folder) == {
@@ -118,7 +118,8 @@ def test_models_that_select_nothing(study):
     for name in list(study.regions)[1:]:
         study.regions[name] = np.repeat(rng.normal(1.5, 0.05, 20), 2) + rng.normal(0, 0.004, 40)
     study.people["family"] = [f"f{row // 2}" for row in range(40)]
-    folder = study.run(*DIAGNOSIS, *QUICK, "--family", "family", "--permutations", 19)
+    options = ("--family", "family", "--model", "net-lda", "--permutations", 19)
+    folder = study.run(*DIAGNOSIS, *QUICK, *options)
     answer = text_of(folder / "report.html", "answer")
     assert answer.startswith("No evidence")
     assert "100.0% of the models selected no variable" in answer

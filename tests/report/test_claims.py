@@ -57,12 +57,19 @@ def test_the_methods_name_the_session_and_allow_for_repeated_visits(study):
     assert "For detecting “ill”" in text
 
 
-def test_a_tiny_cohort_claims_neither_certainty_nor_ten_inner_folds(tmp_path):
+@pytest.mark.parametrize(
+    ("model", "tuning"),
+    [
+        ("net-lda", "cross-validation with up to 10 folds"),
+        ("blend", "leave-one-person-out cross-validation"),
+    ],
+)
+def test_a_tiny_cohort_claims_neither_certainty_nor_ten_inner_folds(tmp_path, model, tuning):
     study = TableStudy.simulate(tmp_path, n=8)
     study.regions["region0"] += np.resize([0, 0.5], 8)
-    text = claims(study.run("--target", "diagnosis", "--no-reports", *UNTESTED))
+    text = claims(study.run("--target", "diagnosis", "--model", model, "--no-reports", *UNTESTED))
     assert "balanced accuracy was 100.0% and AUC 1.00." in text
-    assert "cross-validation with up to 10 folds" in text
+    assert f"tuned by {tuning} nested" in text
 
 
 @pytest.mark.parametrize("role", ["--site", "--confounds", "--covariates"])

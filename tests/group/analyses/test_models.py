@@ -37,7 +37,7 @@ def test_a_model_predicts_a_new_cohort_however_its_tables_are_spelt(make_study, 
     new = make_study(seed=5, folder="new")
     results = apply(new, model)
     assert (results.summary["kind"], results.summary["n_people"]) == ("applied", 40)
-    assert results.summary["scores"]["auc"] > 0.85
+    assert results.summary["scores"]["auc"] > 0.8
     assert not (results.folder / "model.json").exists()
     new.parcels = new.parcels.iloc[:, ::-1].rename(columns=lambda name: name.replace("r-", "R."))
     new.parcels["extra"] = 1.5
@@ -169,8 +169,10 @@ def test_each_option_of_the_method_changes_the_predictions(study, option):
     study.people.loc[:5, "group"] = "case"
     study.parcels["r-7"] += np.where(study.people["group"] == "case", 0.3, -0.3)
     study.parcels["r-7"] += np.tile([0.2, 0.2, -0.2, -0.2, 0], 8)
-    usual = study.run("--site", "site").contents()["predictions.tsv"]
-    changed = study.run("--site", "site", *option.split(), name="changed")
+    is_of_net = option.startswith(("--inner-folds", "--l1-ratio"))
+    shared = ("--site", "site", *(("--model", "net-lda") if is_of_net else ()))
+    usual = study.run(*shared).contents()["predictions.tsv"]
+    changed = study.run(*shared, *option.split(), name="changed")
     assert changed.contents()["predictions.tsv"] != usual
 
 
