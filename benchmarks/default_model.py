@@ -1,6 +1,6 @@
 """Score the default model beside ridge and the elastic net, on the same folds.
 
-    python -m benchmarks.default_model DATA [--half design|final] [--models NAME ...]
+    python -m benchmarks.default_model DATA design|final [--models NAME ...]
 
 The tasks were fixed before the default was designed. The `design` half guided it, and the `final`
 half is kept for the published figure. A planted task gives random labels to real or simulated
@@ -132,7 +132,7 @@ def score(study: Study, model: str, repeats: int) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--half", choices=TASKS, default="design")
+    parser.add_argument("half", choices=TASKS)
     parser.add_argument("--models", nargs="+", default=["blend"])
     args = parser.parse_args()
     names = [*args.models, *RIVALS]
