@@ -62,9 +62,9 @@ def interval(name: str, ends: Sequence[float | None] | None) -> str:
     return " to ".join(score(name, end) for end in ends)
 
 
-def intervals(low: Iterable[float], high: Iterable[float]) -> list[str]:
-    """Give a column of intervals with two decimals."""
-    return [interval("", ends) for ends in zip(low, high, strict=True)]
+def intervals(low: Iterable[float], high: Iterable[float], *, in_units: bool = False) -> list[str]:
+    """Give a column of intervals, with two decimals unless they are in the target's own units."""
+    return [interval("mae" if in_units else "", ends) for ends in zip(low, high, strict=True)]
 
 
 def effect(table: Effects, row: int, *, with_interval: bool = True) -> str:

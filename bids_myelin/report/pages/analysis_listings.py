@@ -113,7 +113,7 @@ def prediction_columns(table: tables.Predicted, levels: list[str]) -> list[Colum
     return [
         Column("Observed", table.observed, None if levels else number),
         Column("Predicted", table.predicted, None if levels else number),
-        Column("95% interval", words.intervals(table.low, table.high)),
+        Column("95% interval", words.intervals(table.low, table.high, in_units=True)),
         *probability_columns(table, levels),
         Column("Withheld for its", table.withheld),
     ]

@@ -1,5 +1,7 @@
 """The section on everyone's predictions, when some people alone trained the models."""
 
+from functools import partial
+
 import numpy as np
 
 from bids_myelin.report.pages import analysis_listings as listings
@@ -7,7 +9,7 @@ from bids_myelin.report.pages.listing import Column, Listing, tabulate
 from bids_myelin.report.pages.sections import Sections
 from bids_myelin.report.plots import gaps
 from bids_myelin.report.results import Results
-from bids_myelin.report.words import decimal, interval, intervals, number, percent
+from bids_myelin.report.words import decimal, intervals, number, percent
 from bids_myelin.results import tables
 
 
@@ -34,8 +36,7 @@ def gap_sections(results: Results) -> Sections:
 def _differences(results: Results) -> Listing | None:
     if not (table := results.table(tables.GapDifferences)):
         return None
-    ends = zip(table.range_low, table.range_high, strict=True)
-    ranges = [interval("mae", each) for each in ends]
+    ends = partial(intervals, in_units=True)
     return tabulate(
         "The corrected gap between groups",
         f"Each group minus its reference, at the same true {results.target}, among the people "
@@ -44,9 +45,9 @@ def _differences(results: Results) -> Listing | None:
         Column("Reference", table.reference),
         Column("People", table.n_group, number),
         Column("Reference people", table.n_reference, number),
-        Column("Range", ranges),
+        Column("Range", ends(table.range_low, table.range_high)),
         Column("Difference", table.difference, number),
-        Column("95% interval", intervals(table.difference_low, table.difference_high)),
+        Column("95% interval", ends(table.difference_low, table.difference_high)),
         Column("Cohen's d", table.d, decimal),
         Column("p", table.p, number),
         Column("Corrected p", table.p_fwer, number),
@@ -76,7 +77,7 @@ def _groups(results: Results) -> Listing:
         Column("Inside their interval", table.coverage, percent),
         Column("Gap", table.gap, number),
         Column("Its r", table.r_gap, decimal),
-        Column("Corrected gap", table.corrected_gap, number),
+        Column("Corrected gap", table.corrected_gap.round(8), number),
         Column("Its r, corrected", table.r_corrected_gap, decimal),
         file=table.file,
     )

@@ -7,7 +7,7 @@ from bids_myelin.report import words
 from bids_myelin.report.results import Results
 from bids_myelin.report.text.new_people import describe_calibration
 from bids_myelin.report.text.references import Citations
-from bids_myelin.report.words import LEVEL, number, people, sentences
+from bids_myelin.report.words import LEVEL, Folded, number, people, sentences
 from bids_myelin.results import tables
 
 
@@ -25,7 +25,7 @@ def gap_verdict(results: Results) -> tuple[str, str] | None:
     size = tested.difference[0]
     if p <= LEVEL:
         others = (tested.p_fwer <= LEVEL).sum() - 1
-        more = f", and so {'does' if others == 1 else 'do'} {count(others, 'other pair')} differ"
+        more = f", and the gap also differs in {count(others, 'other pair')}"
         return "yes", (
             f"At the same true {target}, its prediction is {number(abs(size))} "
             f"{'higher' if size > 0 else 'lower'} for {group} than for {reference} "
@@ -44,17 +44,20 @@ def others_point(results: Results) -> str:
     assert others
     first, p = groups.take(slice(1)), results.fitted.p_corrected
     knows_little = (results.observed or 0) <= 0 or (p or 0) > LEVEL
-    return sentences(
+    lead = sentences(
         f"The models were fitted to people with {results.settings.train_on}, and predicted "
         f"{people(others.n_people)} besides.",
         not results.levels
         and knows_little
         and f"They are not shown to predict {results.target}, so the gap may say nothing of it.",
         others.n_withheld
-        and f"No prediction is given for {people(others.n_withheld)} whose scans lie far outside "
-        "the training data.",
+        and f"No prediction is given for {people(others.n_withheld)}, for lying far outside the "
+        "training data.",
+    )
+    return Folded(
+        lead,
         words.is_known(first.r_gap[0])
-        and f"Among {first.group[0]}, the plain gap correlates with {results.target} at "
+        and f"In the group {first.group[0]}, the plain gap correlates with {results.target} at "
         f"r = {words.decimal(first.r_gap[0])}, which the correction removes.",
     )
 

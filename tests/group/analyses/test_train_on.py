@@ -97,6 +97,24 @@ def test_others_on_another_scale_get_no_ages(study):
     assert "No prediction is given for 40 people" in text_of(reported(study), "answer")
 
 
+def test_each_target_and_model_has_its_own_training_people_and_shares_the_error_rate(study):
+    study.people["score"] = (study.people.age / 3).where(study.people.index >= 10)
+    study.run(*AGE, "--target", "score", "--model", "net", "ridge", "--compare-models")
+    for name, n_training in (("age_net", 40), ("score_ridge", 35)):
+        results = study.results(f"main/{name}")
+        everyone, test = results.table("everyone"), results.table("gap_differences")
+        assert (everyone.in_training.sum(), everyone.predicted.count()) == (n_training, 80)
+        assert test.p_fwer[0] == pytest.approx(4 * test.p[0])
+
+
+def test_models_that_use_no_region_give_no_test(study):
+    study.people["score"] = np.random.default_rng(3).normal(50, 10, 80)
+    results = study.run("--target", "score", "--train-on", "group=control", "--model", "cpm")
+    assert results.summary["models"]["share_empty"] == 1
+    assert results.table("gap_differences").p.isna().all()
+    assert "not shown to predict score" in text_of(reported(study), "answer")
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
