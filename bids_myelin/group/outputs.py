@@ -33,6 +33,7 @@ from bids_myelin.results.tables import (
     QaParcels,
     QaReference,
     Tests,
+    Values,
 )
 from bids_myelin.surface.anatomy import describe_parcels
 from bids_myelin.surface.atlas import Atlas, glasser
@@ -157,7 +158,10 @@ def _as_saved_anywhere(values: Any) -> np.ndarray:
 
 def _write_result(folder: Path, inputs: Inputs, result: Result, run: Run) -> None:
     files.write_summary(folder, result.findings, run, inputs.run.output_dir)
-    atlas = inputs.features.atlas
+    atlas, cohort = inputs.features.atlas, inputs.cohort
+    if inputs.settings.predict.protocol and result.target:  # otherwise the differences give these
+        visits = Values.of(cohort.table().only("participant_id", "session_id"))
+        files.write_tables(folder, [visits | dict(zip(cohort.names, cohort.values.T, strict=True))])
     files.write_tables(folder, (_with_anatomy(table, atlas) for table in result.tables.values()))
     maps = {
         table.file: _painted(table, atlas)

@@ -1,6 +1,7 @@
 """Numbers, scores and lists as a reader expects to see them."""
 
 import math
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Self, TypeGuard
 
@@ -103,6 +104,12 @@ class Folded(str):
         whole = super().__new__(cls, sentences(lead, *rest))
         whole.lead, whole.rest = lead, sentences(*rest)
         return whole
+
+
+def advice_folded(message: str) -> Folded:
+    """Fold a run's message from the first later sentence that names an option of the program."""
+    start = re.search(r"(?<=\.) (?=(?:(?!\. ).)*(?<!\w)--[a-z])", message)
+    return Folded(message[: start.start()], message[start.end() :]) if start else Folded(message)
 
 
 def sentences(*parts: object) -> str:

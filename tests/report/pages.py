@@ -84,6 +84,7 @@ def text_of(page, section=None):
     assert "could not be drawn" not in source
     if section:
         source = re.search(rf'<section id="{section}".*?</section>', source, re.S)[0]
+    source = re.sub(r'<span class="brief">(.*?)</span>', r"\1", source)
     source = re.sub(r"<(script|style).*?</\1>|</?code>", "", source, flags=re.S)
     return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", source)).split())
 

@@ -1,17 +1,19 @@
 """Naming, choosing and finding parcels, in headless Chromium."""
 
+import json
 import re
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from bids_myelin.report.pages import explorer
+from bids_myelin.report.pages import explorer, sections
 from bids_myelin.report.regions import readings, regions_of
 from bids_myelin.report.words import number
 from bids_myelin.surface.anatomy import lobes
 from bids_myelin.surface.atlas import Atlas, glasser
 from bids_myelin.surface.mesh import N_VERTICES
+from bids_myelin.tables.spelling import level_key
 from tests.report.pages import TableStudy, place_of
 
 PGI, PGI_WORDS = "L_PGi_ROI", "Left inferior parietal, area PGi"
@@ -206,3 +208,27 @@ def test_features_without_an_atlas_show_a_sample_of_their_people(tmp_path, open_
     )
     across = shown.locator("circle").evaluate_all("(all) => all.map((dot) => dot.cx.baseVal.value)")
     assert np.corrcoef(across, study.people["age"][rows])[0, 1] > 0.9999
+
+
+def people_in(folder):
+    source = (folder / "report.html").read_text()
+    return json.loads(re.search(r'id="explorer">(.*?)</script>', source)[1])["people"]
+
+
+@pytest.mark.parametrize(
+    ("classes", "options"),
+    [
+        (("1.0", "2.50"), (*ALONE, "--categorical", "diagnosis")),
+        (("TRUE", "false"), ALONE),
+        (("=a  b", "-c"), ALONE),
+        (("control", "case"), ("--protocol", "baranger2021", "--permutations", 1)),
+    ],
+)
+def test_people_keep_their_classes_however_these_are_spelt(tmp_path, monkeypatch, classes, options):
+    monkeypatch.setattr(sections, "draw", lambda *_: None)  # for speed
+    study = TableStudy.simulate(tmp_path, n=12)
+    study.people["diagnosis"] = np.array(classes * 6)
+    people = people_in(study.run("--target", "diagnosis", "--positive", classes[0], *options))
+    first, second = people["x"][:2]
+    assert people["x"] == [first, second] * 6
+    assert level_key(people["levels"][first]) == level_key(classes[0])

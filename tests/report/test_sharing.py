@@ -9,6 +9,7 @@ import pytest
 from PIL import Image
 
 from bids_myelin.report.pages import attachments
+from bids_myelin.report.words import advice_folded
 from tests.report.pages import sheets_of, squeezed, text_of
 
 
@@ -102,3 +103,12 @@ def test_a_table_of_any_width_is_printed_whole(mailed, tmp_path):
     )
     mailed.pdf(path=tmp_path / "print.pdf", prefer_css_page_size=True, page_ranges="1-3")
     assert "number19" in " ".join(sheets_of(tmp_path / "print.pdf"))
+
+
+def test_advice_on_options_is_folded_under_a_warning():
+    folded = advice_folded("Site 1.5 differs. It is small. Use --site none. Or do not.")
+    assert (folded.lead, folded.rest) == (
+        "Site 1.5 differs. It is small.",
+        "Use --site none. Or do not.",
+    )
+    assert not advice_folded("Sites a--b differ. They are small.").rest

@@ -35,11 +35,12 @@ def _clusters(results: Results) -> Listing | None:
         words.sentences(
             "The peak is the vertex with the largest z, and its place is in MNI mm on the group's "
             "surface. Percentages are of the cluster's area.",
+            is_main and table.contrast[0] and f"Signs are {table.contrast[0]}.",
             cut(table, whole),
         ),
         Column("Cluster", table.cluster, number),
         Column("Question", () if is_main else table.table),
-        Column("Direction", table.contrast),
+        Column("Direction", () if is_main else table.contrast),
         Column("Side", table.hemisphere),
         Column("Area (mm²)", table.area_mm2, number),
         Column("Vertices", table.n_vertices, number),

@@ -1,17 +1,20 @@
 """Filling a template, in which all text is escaped and everything is embedded."""
 
 import os
+import re
 from functools import cache
 from pathlib import Path
 from urllib.parse import quote
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup, escape
 
 from bids_myelin import __version__
 from bids_myelin.atomic import write_text
 from bids_myelin.report.pages.attachments import with_attachments
 from bids_myelin.report.pages.script_tags import script_tags
 from bids_myelin.report.plots.cortex import LOWER_VIEWS, VIEWS
+from bids_myelin.report.words import advice_folded
 
 
 def write_page(path: Path, template: str, **content: object) -> None:
@@ -39,6 +42,7 @@ def _environment() -> Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
+    environment.filters.update(advice_folded=advice_folded, unbroken=_unbroken)
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     environment.globals.update(
         version=__version__,
@@ -49,3 +53,9 @@ def _environment() -> Environment:
         stored=lambda file: "",
     )
     return environment
+
+
+def _unbroken(text: str) -> Markup:
+    """Keep each statement such as ``p = 0.05`` on one line."""
+    statement = r"\b\w+ [=≤] [-+]?[\d.]*\d"
+    return Markup(re.sub(statement, r'<span class="brief">\g<0></span>', str(escape(text))))

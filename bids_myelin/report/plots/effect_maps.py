@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from bids_myelin.messages import listing
 from bids_myelin.report.plots.colours import BLUE, LIGHT_GREY, VERMILION, WHITE_ORANGE, Scale
 from bids_myelin.report.plots.features import dense_axes
 from bids_myelin.report.plots.figures import GUIDE, PAGE, Plot, legend_above, new_axes, short
@@ -62,11 +63,15 @@ def _by_parcel(atlas: Atlas, sizes: np.ndarray, clusters: np.ndarray, label: str
     columns = {
         f"{label}: median of its vertices": [np.median(sizes[own]) for own in members.values()],
         f"{label}: its strongest vertex": [max(sizes[own], key=abs) for own in members.values()],
-        "Its vertices in a cluster": [
-            f"{(clusters[own] > 0).mean():.0%}" for own in members.values()
-        ],
+        "Its vertices in clusters": [_shares(clusters[own]) for own in members.values()],
     }
     return readings(atlas, members, columns)
+
+
+def _shares(clusters: np.ndarray) -> str:
+    numbers = np.unique(clusters[clusters > 0])
+    said = [f"{(clusters == each).mean():.0%} in no. {each:.0f}" for each in numbers]
+    return listing(said, 2) if said else "none"
 
 
 def map_correlations(results: Results) -> Plot | None:

@@ -26,13 +26,16 @@ _VISITS = {
 def what_was_measured(results: Results) -> str:
     """Say in a sentence for each measure which map it is, and from which source."""
     features = results.run.features
-    return " ".join(_in_short(name or features.name, own) for name, own in features.each.items())
+    return sentences(
+        *(_in_short(name or features.name, own) for name, own in features.each.items()),
+        results.differences and results.contrasts.vertices and "Each vertex was tested too.",
+    )
 
 
 def _in_short(name: str | None, features: FeatureSource) -> str:
     if not (kind := features.map_kind):
-        said = f"{_regions(features)}, as given in a table."
-        return f"For {name}, {said}" if name else said
+        what = f"Values of {name}" if name else "Values"
+        return f"{what} for {_regions(features)}, from a table that was made elsewhere."
     what = MEASURE_OF[kind.map].description.capitalize()
     if kind.map in MYELIN.maps:
         what = "Cortical T1w/T2w, an indirect index of myelin"
