@@ -128,14 +128,18 @@ class Results:
                 self.saved[name] = read_json(path)
 
     def __repr__(self) -> str:
-        return (
-            f"<Results of {', '.join(self.parts) or self.summary.get('target', 'quality checks')}>"
-        )
+        without_target = "norms" if "norms" in self.summary else "quality checks"
+        return f"<Results of {', '.join(self.parts) or self.summary.get('target', without_target)}>"
 
     @property
     def model(self) -> dict[str, Any] | None:
         """The content of ``model.json``, which `apply_model` takes, if a model was fitted."""
         return self.saved.get("model")
+
+    @property
+    def norms(self) -> dict[str, Any] | None:
+        """The content of ``norms.json``, which `apply_model` takes too, if norms were fitted."""
+        return self.saved.get("norms")
 
     @property
     def figures(self) -> dict[str, Figure]:

@@ -18,7 +18,7 @@ from bids_myelin.settings import RunSettings
 _COHORT = {
     "--target COLUMN": "what to compare and predict: two or more classes, or a number. Several "
     "targets are corrected for their number (default: the column group; without it, only quality "
-    "is checked)",
+    "is checked. --norms needs no target)",
     "--positive LEVEL": "the class of a two-class target that sensitivity and the signs of "
     "differences refer to (default: the one that is not the controls)",
     "--features TABLE": "people-by-regions tables to use in place of the participant level's maps, "
@@ -50,6 +50,8 @@ _COHORT = {
     "--clinical COLUMN": "symptom scores to relate to the regions, and to per-person accuracy",
     "--by COLUMN": "test whether the target's effect on each region depends on this column, such "
     "as age or sex; visit stands for the session, with --visits all",
+    "--norms COLUMN=LEVEL": "give everyone z scores against the norms of these people, such as "
+    "group=control. With saved norms, estimate each site from them",
     "--beyond-thickness": "test each region again, adjusted for its own cortical thickness",
     "--thickness-table TABLE": "that thickness, laid out like --features (default: the participant "
     "level's)",
@@ -88,7 +90,8 @@ _RUN = {
     "--no-prediction": "only test where the regions differ with the target, which takes seconds",
     "--compare-maps FILE": "correlate the effect's pattern with these maps, by spins and shuffles: "
     ".dscalar.nii files or pairs of .func.gii, on fs_LR 32k",
-    "--apply-model FILE": "predict with the model.json of an earlier analysis, in place of fitting",
+    "--apply-model FILE": "use the model.json or the norms.json of an earlier analysis, in place "
+    "of fitting",
     "--shard I/N": "do part I of N, from 1, and stop; the same command without it writes results",
     "--scheduler ADDRESS": "run on the Dask cluster at this address, such as tcp://node1:8786",
 }
@@ -105,6 +108,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         measure_names={"flag": "--measure-table"},
         select={"type": _selection},
         train_on={"type": _selection},
+        norms={"type": _selection},
         visits={"choices": VISIT_CHOICES},
     )
     rules: dict[str, Any] = {name: {"choices": allowed} for name, allowed in CHOICES.items()}

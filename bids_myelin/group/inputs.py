@@ -21,6 +21,7 @@ from bids_myelin.group.features.loading import Features
 from bids_myelin.group.features.measures import load_measures
 from bids_myelin.group.features.thickness import load_thickness
 from bids_myelin.group.model_file import StoredModel
+from bids_myelin.group.norms_file import StoredNorms, read_stored
 from bids_myelin.group.questions import Questions
 from bids_myelin.group.roster import Roster
 from bids_myelin.group.screening.eligibility import leave_out_excluded, start_roster
@@ -55,6 +56,7 @@ class Inputs:
     settings: GroupSettings
     quality: QualitySettings
     model: StoredModel | None
+    norms: StoredNorms | None = None
     features: Features
     phenotypes: Phenotypes
     qa: QaResult
@@ -112,6 +114,7 @@ class Inputs:
             "atlas": VERTICES if cohort.at_vertices else kinds[0].atlas if kinds else None,
             "select": list(map(str, cohort.select)),
             "train_on": cohort.train_on and str(cohort.train_on),
+            "norms": cohort.norms and str(cohort.norms),
             "prediction": self.settings.prediction,
             "compare_maps": self.settings.compare_maps,
             "apply_model": self.settings.apply_model,
@@ -142,20 +145,22 @@ def read_inputs(run: RunSettings, settings: GroupSettings, quality: QualitySetti
         # 1. The files.
         compared = load_maps(settings.compare_maps)
         questions = Questions()
-        model = StoredModel.read(settings.apply_model) if settings.apply_model else None
-        if model:
-            settings = replace(settings, cohort=model.with_measures(settings.cohort))
-        like, regions = (model.kinds, model.saved.feature_names) if model else ({}, ())
+        stored = read_stored(settings.apply_model) if settings.apply_model else None
+        model = stored if isinstance(stored, StoredModel) else None
+        norms = stored if isinstance(stored, StoredNorms) else None
+        if stored:
+            settings = replace(settings, cohort=stored.with_measures(settings.cohort))
+        like, regions = (stored.kinds, stored.regions) if stored else ({}, ())
         features, phenotypes = load_measures(
             run, settings.cohort, questions, like, regions, quality.exclude
         )
-        named = [*settings.cohort.columns, *(model.columns if model else ())]
+        named = [*settings.cohort.columns, *(stored.columns if stored else ())]
         if not all(map(phenotypes.has, named)):
             kept_at = run.output_dir / "group" / settings.name / f"{QaMeasures.file}.tsv"
             phenotypes.add(measures_as_table(run, features, kept_at), is_measured=True)
-        if model:
-            model.check_features(features)
-            chosen = model.cohort_settings(settings.cohort, phenotypes)
+        if stored:
+            stored.check_features(features)
+            chosen = stored.cohort_settings(settings.cohort, phenotypes)
         else:
             phenotypes.require_people(_columns_in_use(settings.cohort, phenotypes))
             chosen = _with_default_target(settings, features, phenotypes)
@@ -186,8 +191,9 @@ def read_inputs(run: RunSettings, settings: GroupSettings, quality: QualitySetti
 
         # 4. Its sites and families.
         scanners = dict(zip(features.visits, qa.scanners, strict=True))
-        known = model.site_records if model else None
+        known = stored.site_records if stored else None
         is_scored = any(column.is_known.any() for column in cohort.roles["target"])
+        is_scored |= bool(norms or chosen.norms)
         structure: list[str] = []
         division = None
         try:
@@ -214,6 +220,7 @@ def read_inputs(run: RunSettings, settings: GroupSettings, quality: QualitySetti
         settings=replace(settings, cohort=chosen),
         quality=quality,
         model=model,
+        norms=norms,
         features=features,
         phenotypes=phenotypes,
         qa=qa,
@@ -253,6 +260,8 @@ def _with_default_target(
     given = settings.cohort
     if given.target:
         return given
+    if given.norms and not _asks_about_target(settings):
+        return replace(given, visits=given.visits or "all")
     if phenotypes.has(DEFAULT_TARGET) and any(phenotypes.levels(DEFAULT_TARGET, features.visits)):
         log.info("No --target is given, so the target is the column %s.", DEFAULT_TARGET)
         return replace(given, target=(DEFAULT_TARGET,))
@@ -277,6 +286,14 @@ def _with_default_target(
         )
     log.info("With no --target and no column %s, only quality is checked.", DEFAULT_TARGET)
     return replace(given, visits=given.visits or "all")
+
+
+def _asks_about_target(settings: GroupSettings) -> bool:
+    """Tell whether a run with norms has an option that only a target's analyses use."""
+    given, method = settings.cohort, settings.predict
+    of_target = (given.positive, given.subgroups, given.clinical, given.by, given.beyond_thickness)
+    is_tuned = method != PredictSettings(permutations=method.permutations, seed=method.seed)
+    return any((*of_target, settings.compare_maps, is_tuned))
 
 
 def _note_classes(roster: Roster, cohort: Cohort, phenotypes: Phenotypes) -> None:

@@ -1,6 +1,7 @@
 """model.json: a fitted pipeline as plain text, with what its features must be."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
@@ -24,7 +25,7 @@ from bids_myelin.predict.saving.document import map_kinds, opened, sealed
 from bids_myelin.predict.saving.model import SavedModel
 from bids_myelin.predict.saving.reading import read_model
 from bids_myelin.results.run import MapKind
-from bids_myelin.study import Study
+from bids_myelin.study import Study, Variable
 from bids_myelin.tables.spelling import match_names
 
 log = logging.getLogger(__name__)
@@ -79,45 +80,27 @@ def _site_records(document: dict[str, Any], saved: SavedModel) -> dict[str, Reco
 
 
 @dataclass(frozen=True, kw_only=True)
-class StoredModel:
-    """A model.json, or a model from Python. `saved` is its `pipeline`, read and checked.
+class StoredFile:
+    """What a saved model, or saved norms, ask of a new cohort.
 
     `kinds` has the kind of each measure, or of the only one under ``""``.
     `site_column` is the column that a new cohort must have, since training was told to use it.
     """
 
     path: Path
-    pipeline: dict[str, Any]
-    saved: SavedModel
     kinds: dict[str, MapKind | None]
+    regions: tuple[str, ...]
+    covariates: tuple[Variable, ...]
+    confounds: tuple[Variable, ...]
     predicts_from_change: bool | None
-    target_is_change: bool | None
     site_column: str | None
     site_records: dict[str, Record]
     family_column: str | None
 
-    @classmethod
-    def read(cls, path: Path) -> Self:
-        """Read a model, refusing another kind of file, a newer format or altered content."""
-        pipeline, origin = opened(read_json(path), path)
-        saved, document = read_model(pipeline), _FROM_PYTHON | origin
-        is_declared = document.get("site_is_declared", True)
-        return cls(
-            path=path,
-            pipeline=pipeline,
-            saved=saved,
-            kinds=map_kinds(origin),
-            predicts_from_change=document["predicts_from_change"],
-            target_is_change=document["target_is_change"],
-            site_column=document["site_column"] if saved.sites and is_declared else None,
-            site_records=_site_records(document, saved),
-            family_column=document["family_column"],
-        )
-
     @property
     def columns(self) -> list[str]:
         """The covariates and confounds that a new cohort must have."""
-        return [each.name for each in (*self.saved.covariates, *self.saved.confounds)]
+        return [each.name for each in (*self.covariates, *self.confounds)]
 
     def with_measures(self, given: CohortSettings) -> CohortSettings:
         """Ask for the model's measures, and refuse a choice of others."""
@@ -156,30 +139,25 @@ class StoredModel:
 
     def cohort_settings(self, given: CohortSettings, phenotypes: Phenotypes) -> CohortSettings:
         """Ask for the columns that the model needs, each read as it was in training."""
-        if len(given.target) > 1:
-            raise UsageError(f"{self.path} predicts one target. Name at most one with --target.")
         if given.visits and self.predicts_from_change not in (None, given.visits == "change"):
             fitted = "the change between visits" if self.predicts_from_change else "single visits"
             raise UsageError(f"{self.path} predicts from {fitted}. Leave out --visits.")
-        saved, site = self.saved, given.site or (self.site_column if given.find_site else None)
-        levels = {each.name: each.levels for each in (*saved.covariates, *saved.confounds)}
+        site = given.site or (self.site_column if given.find_site else None)
+        levels = {each.name: each.levels for each in (*self.covariates, *self.confounds)}
         needed = [*levels, *filter(None, [site])]
         if absent := [name for name in needed if not phenotypes.has(name)]:
             raise DataError(
                 f"No table has {listing(absent)}, which {self.path} needs. Add each as a column "
                 "of participants.tsv, with n/a where a covariate or confound is unknown."
-                + (" To predict without sites, add --site none." if site in absent else "")
+                + (" To do without sites, add --site none." if site in absent else "")
             )
-        target = given.target or tuple(filter(phenotypes.has, [saved.target.name]))
-        levels |= dict.fromkeys(target, saved.target.levels)
         has_families = (
             given.find_family and self.family_column and phenotypes.has(self.family_column)
         )
         return replace(
             given,
-            target=target,
-            covariates=tuple(each.name for each in saved.covariates),
-            confounds=tuple(each.name for each in saved.confounds),
+            covariates=tuple(each.name for each in self.covariates),
+            confounds=tuple(each.name for each in self.confounds),
             site=site,
             family=given.family or (self.family_column if has_families else None),
             visits=given.visits or ("change" if self.predicts_from_change else "all"),
@@ -187,30 +165,75 @@ class StoredModel:
             continuous=(*given.continuous, *(name for name in levels if not levels[name])),
         )
 
-    def study(self, cohort: Cohort) -> Study:
-        """Spell a new cohort's parcels and levels as the model does."""
-        saved, names = self.saved, list(cohort.names)
-        found = match_names(saved.feature_names, names)
+    def spelt(self, cohort: Cohort, **more: Sequence[Variable]) -> Cohort:
+        """Spell a new cohort's parcels and levels as the file does, with those of `more` roles."""
+        names = list(cohort.names)
+        found = match_names(self.regions, names)
         # A model from Python may spell Glasser's parcels otherwise than a cohort does.
-        official = match_names(glasser_names(saved.feature_names), names)
-        for name, own, other in zip(saved.feature_names, found, official, strict=True):
+        official = match_names(glasser_names(self.regions), names)
+        for name, own, other in zip(self.regions, found, official, strict=True):
             if (index := other if own is None else own) is not None:
                 names[index] = name
         roles = dict(cohort.roles)
-        for role, variables in (
-            ("target", [saved.target]),
-            ("covariates", saved.covariates),
-            ("confounds", saved.confounds),
-            ("site", saved.sites),
-        ):
+        for role, variables in dict(
+            more, covariates=self.covariates, confounds=self.confounds
+        ).items():
             if variables:
                 roles[role] = [
                     column.spelt_as(variable.levels) if column.is_categorical else column
                     for column, variable in zip(roles[role], variables, strict=False)
                 ]
+        return replace(cohort, names=tuple(names), roles=roles)
+
+
+@dataclass(frozen=True, kw_only=True)
+class StoredModel(StoredFile):
+    """A model.json, or a model from Python. `saved` is its `pipeline`, read and checked."""
+
+    pipeline: dict[str, Any]
+    saved: SavedModel
+    target_is_change: bool | None
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        """Read a model, refusing another kind of file, a newer format or altered content."""
+        pipeline, origin = opened(read_json(path), path)
+        saved, document = read_model(pipeline), _FROM_PYTHON | origin
+        is_declared = document.get("site_is_declared", True)
+        return cls(
+            path=path,
+            pipeline=pipeline,
+            saved=saved,
+            kinds=map_kinds(origin),
+            regions=tuple(saved.feature_names),
+            covariates=tuple(saved.covariates),
+            confounds=tuple(saved.confounds),
+            predicts_from_change=document["predicts_from_change"],
+            target_is_change=document["target_is_change"],
+            site_column=document["site_column"] if saved.sites and is_declared else None,
+            site_records=_site_records(document, saved),
+            family_column=document["family_column"],
+        )
+
+    def cohort_settings(self, given: CohortSettings, phenotypes: Phenotypes) -> CohortSettings:
+        """Ask for the target too, if the tables have it."""
+        if len(given.target) > 1:
+            raise UsageError(f"{self.path} predicts one target. Name at most one with --target.")
+        if given.norms:
+            raise UsageError(f"{self.path} holds a model, and no norms. Leave out --norms.")
+        chosen, fitted = super().cohort_settings(given, phenotypes), self.saved.target
+        target = given.target or tuple(filter(phenotypes.has, [fitted.name]))
+        if fitted.levels:
+            return replace(chosen, target=target, categorical=(*chosen.categorical, *target))
+        return replace(chosen, target=target, continuous=(*chosen.continuous, *target))
+
+    def study(self, cohort: Cohort) -> Study:
+        """Spell a new cohort's parcels and levels as the model does."""
+        saved = self.saved
+        cohort = self.spelt(cohort, target=[saved.target], site=saved.sites)
         targets = tuple(
             replace(column, name=saved.target.name).variable()
-            for column in roles["target"]
+            for column in cohort.roles["target"]
             if column.is_known.any()
         )
-        return replace(cohort, names=tuple(names), roles=roles).study(targets)
+        return cohort.study(targets)

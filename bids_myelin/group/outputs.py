@@ -25,10 +25,12 @@ from bids_myelin.results.findings import Compared, Contrasted, Fitted, Part
 from bids_myelin.results.run import FeatureSource, Run
 from bids_myelin.results.tables import (
     Comparison,
+    Extremes,
     Features,
     Gains,
     GroupDifferences,
     Networks,
+    NormsFit,
     ParcelQa,
     QaParcels,
     QaReference,
@@ -40,7 +42,7 @@ from bids_myelin.surface.atlas import Atlas, glasser
 from bids_myelin.surface.atlas_files import write_atlas
 from bids_myelin.surface.cifti import write_dscalar
 
-_OF_PARCELS = (Tests, ParcelQa, QaParcels, QaReference)
+_OF_PARCELS = (Tests, ParcelQa, QaParcels, QaReference, Extremes, NormsFit)
 _PACKAGES = ("bids-myelin", "numpy", "scipy", "numba", "scikit-learn", "nibabel")
 
 
@@ -141,7 +143,7 @@ def data_checksum(inputs: Inputs) -> str:
         sorted(cohort.names),
         _as_saved_anywhere(cohort.values)[:, order],
         columns,
-        checksum(read_json(inputs.model.path)) if inputs.model else None,
+        checksum(read_json(stored.path)) if (stored := inputs.model or inputs.norms) else None,
         *([] if inputs.thickness is None else [_as_saved_anywhere(inputs.thickness)[:, order]]),
         *map(_as_saved_anywhere, inputs.compared.values()),
         *([inputs.division.groups.labels()] if inputs.division else []),
@@ -171,6 +173,8 @@ def _write_result(folder: Path, inputs: Inputs, result: Result, run: Run) -> Non
     for name, own in (maps | result.maps).items():
         if own:
             write_dscalar(folder / f"{name}.dscalar.nii", own)
+    if result.norms:
+        write_json(folder / "norms.json", result.norms)
     if result.model:
         document = model_document(result.model, inputs.features, inputs.cohort)
         write_json(folder / "model.json", document)

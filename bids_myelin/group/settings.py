@@ -37,7 +37,7 @@ _USED_WHEN_APPLYING = (
         "atlas",
     ),
     *("target", "select", "visits", "site", "family", "find_site", "find_family", "subgroups"),
-    *("categorical", "continuous", "missing_values"),
+    *("categorical", "continuous", "missing_values", "norms"),
     *("permutations", "bootstraps", "unseen_site", "seed"),
 )
 _MAX_COUNTS = {"permutations": 100_000, "repeats": 1_000, "bootstraps": 100_000}
@@ -75,6 +75,7 @@ class CohortSettings:
     subgroups: tuple[str, ...] = ()
     clinical: tuple[str, ...] = ()
     by: str | None = None
+    norms: Selection | None = None
     beyond_thickness: bool = False
     thickness_table: tuple[Path, ...] = ()
     categorical: tuple[str, ...] = ()
@@ -94,6 +95,12 @@ class CohortSettings:
                 )
         if self.beyond_thickness and len(self._names) > 1:
             raise UsageError("--beyond-thickness takes one measure. Give it in a run of its own.")
+        if self.norms and self.train_on:
+            raise UsageError(
+                "--norms and --train-on each choose a reference. Give each its own run."
+            )
+        if self.norms and len(self._names) > 1:
+            raise UsageError("--norms takes one measure. Give each in a run of its own.")
         if self.thickness_table and not self.beyond_thickness:
             raise UsageError("--thickness-table is for --beyond-thickness. Add that, or neither.")
         if self.beyond_thickness and self.features and not self.thickness_table:
@@ -151,6 +158,7 @@ class CohortSettings:
             *self.covariates,
             *self.confounds,
             *filter(None, (self.site, self.family)),
+            *([self.norms.column] if self.norms else ()),
             *self.subgroups,
             *self.clinical,
             *(name for name in [self.by] if name and name.casefold() not in SESSION_WORDS),
@@ -182,6 +190,7 @@ class GroupSettings:
             "--by": self.cohort.by,
             "--beyond-thickness": self.cohort.beyond_thickness,
             "--atlas vertices": self.cohort.at_vertices,
+            "--norms": self.cohort.norms,
             "--compare-maps": self.compare_maps,
             "--no-prediction": not self.prediction,
         }

@@ -23,7 +23,7 @@ from bids_myelin.predict.assembly.comparison import compare
 from bids_myelin.predict.result import Result
 from bids_myelin.quality.settings import QualitySettings
 from bids_myelin.results.columns import Table
-from bids_myelin.results.findings import Checked, Scored
+from bids_myelin.results.findings import Checked, Contrasted, Fitted, Normed, Scored
 from bids_myelin.results.tables import GroupDifferences
 from bids_myelin.settings import RunSettings
 from bids_myelin.stats.effects.sizes import LEVEL
@@ -130,6 +130,15 @@ def _publish(
             shown["p"] = findings.p_corrected
             if words := [f"{name} {v:.4g}" for name, v in shown.items() if v is not None]:
                 log.info("%s: %s.", result.name, ", ".join(words))
+        if isinstance(findings, Fitted | Contrasted | Normed) and findings.norms:
+            for group in findings.norms.groups:
+                p = "" if group.p_value is None else f", p {group.p_value:.3g}"
+                log.info(
+                    "%s: %.1f%% of z scores are extreme%s.",
+                    group.name,
+                    100 * group.share_extreme,
+                    p,
+                )
         if differences := result.tables.get(GroupDifferences.file):
             _log_differences(result.name, differences)
     log.info("The results are in %s.", folder.path)

@@ -15,6 +15,7 @@ from bids_myelin.results.findings import (
     Checked,
     Contrasted,
     Fitted,
+    Normed,
     Null,
     Prediction,
     as_json,
@@ -39,19 +40,22 @@ class Result:
         The pipeline fitted to everyone, ready for JSON, unless it holds a scikit-learn estimator.
     scored
         The resampled scores, by which models are compared.
+    norms
+        The content of ``norms.json``, if norms were fitted.
     measures
         Those that it is about, if its run compares several.
     """
 
     name: str
     target: str
-    findings: Fitted | Contrasted | Applied | Checked
+    findings: Fitted | Contrasted | Applied | Normed | Checked
     tables: dict[str, Table] = field(repr=False)
     model: dict[str, Any] | None = field(default=None, repr=False)
     scored: Scored | None = field(default=None, repr=False)
     # For the name of a table, its columns at each vertex, if those were tested.
     maps: dict[str, dict[str, np.ndarray]] = field(default_factory=dict, repr=False)
     measures: tuple[str, ...] = ()
+    norms: dict[str, Any] | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         # NumPy's numbers become Python's and NaN becomes None, as when a file is read.
@@ -73,13 +77,17 @@ class Result:
 
     def joined(self, others: Iterable["Result"]) -> Self:
         """Add what other analyses found for the same target, or for no target in particular."""
-        findings, tables = self.findings, self.tables
+        findings, tables, maps, norms = self.findings, self.tables, self.maps, self.norms
         for other in (each for each in others if each.target in ("", self.target)):
             tables = tables | other.tables
             if isinstance(findings, Fitted) and isinstance(found := other.findings, Contrasted):
                 notes = [*findings.notes, *found.notes]
                 findings = structs.replace(findings, differences=found.differences, notes=notes)
-        return replace(self, findings=findings, tables=tables)
+            if isinstance(findings, Fitted | Contrasted) and isinstance(other.findings, Normed):
+                notes = [*findings.notes, *other.findings.notes]
+                findings = structs.replace(findings, norms=other.findings.norms, notes=notes)
+                maps, norms = maps | other.maps, other.norms
+        return replace(self, findings=findings, tables=tables, maps=maps, norms=norms)
 
 
 def _suffix(measures: tuple[str, ...]) -> str:

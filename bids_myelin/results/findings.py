@@ -132,6 +132,60 @@ class Others(Struct):
     n_withheld: int
 
 
+class NormsGroup(Struct, kw_only=True):
+    """The shares of one group's z scores below -1.96, above 1.96, and beyond 3 either way.
+
+    `p_value` tests for more extremes than in the reference people, and `n_regions` pass alone.
+    """
+
+    name: str
+    is_reference: bool
+    n_people: int
+    share_low: float
+    share_high: float
+    share_far: float
+    p_value: float | None
+    n_regions: int
+
+    @property
+    def share_extreme(self) -> float:
+        return self.share_low + self.share_high
+
+
+class Norms(Struct, kw_only=True):
+    """The norms that people were scored against. `reference` is the condition that chose theirs.
+
+    `estimated_sites` counts those that this run's reference people gave to saved norms. The
+    centiles run `along` one confound, and are `drawn_for` one site and one value of the others.
+    """
+
+    reference: str
+    is_applied: bool
+    n_reference: int
+    n_sites: int
+    estimated_sites: int
+    confounds: list[str]
+    limits: dict[str, tuple[float, float]]
+    along: str | None
+    drawn_for: dict[str, str | float]
+    n_scored: int
+    n_withheld: int
+    n_folds: int
+    n_permutations: int
+    groups: list[NormsGroup]
+    has_vertices: bool = False
+
+
+class Normed(Struct, kw_only=True):
+    """People set against norms, in a run that had no target."""
+
+    kind: ClassVar = "norms"
+    n_people: int
+    excluded_parcels: list[str] = []
+    notes: list[str]
+    norms: Norms
+
+
 class Contrasted(Prediction, kw_only=True):
     """The regions' ties to a target, which was not predicted."""
 
@@ -141,6 +195,7 @@ class Contrasted(Prediction, kw_only=True):
     n_unequal_spread: int | None = None
     notes: list[str]
     differences: Differences
+    norms: Norms | None = None
 
 
 class Fitted(Prediction, kw_only=True):
@@ -165,6 +220,7 @@ class Fitted(Prediction, kw_only=True):
     n_compared: int | None = None
     differences: Differences | None = None
     others: Others | None = None
+    norms: Norms | None = None
 
 
 class Applied(Prediction, kw_only=True):
@@ -225,7 +281,7 @@ class Compared(Struct):
 
 
 Scored = Fitted | Validated
-Findings = Fitted | Contrasted | Applied | Checked | Compared
+Findings = Fitted | Contrasted | Applied | Normed | Checked | Compared
 # These are absent from a file where they do not apply, and never null.
 _ONLY_IF_PRESENT = (
     "null",
@@ -235,6 +291,7 @@ _ONLY_IF_PRESENT = (
     "n_compared",
     "differences",
     "others",
+    "norms",
 )
 
 

@@ -6,7 +6,7 @@ To add an analysis, write a module with the two functions of `GroupAnalysis`, an
 
 from typing import Protocol
 
-from bids_myelin.group.analyses import application, differences, prediction, quality_alone
+from bids_myelin.group.analyses import application, differences, norms, prediction, quality_alone
 from bids_myelin.group.analyses.plan import Plan
 from bids_myelin.group.inputs import Inputs
 
@@ -26,6 +26,7 @@ ANALYSES: dict[str, GroupAnalysis] = {
     "prediction": prediction,
     "differences": differences,
     "application": application,
+    "norms": norms,
     "quality": quality_alone,
 }
 # A run of several measures does each analysis for each measure, and these for their combinations.

@@ -10,8 +10,9 @@ from bids_myelin.stats.parcel_qa import parcel_qa_table
 
 
 def is_wanted(inputs: Inputs) -> bool:
-    """Tell whether there is neither a target nor a stored model."""
-    return not (inputs.settings.cohort.target or inputs.model)
+    """Tell whether there is no target, no norms and no stored model."""
+    settings = inputs.settings
+    return not (settings.cohort.target or settings.cohort.norms or settings.apply_model)
 
 
 def plan(inputs: Inputs) -> Plan:

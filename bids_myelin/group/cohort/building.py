@@ -85,6 +85,8 @@ def build_cohort(
         cohort = cohort.with_role("family", reader.families(settings.family, visits))
     for role, read in (("subgroups", reader.subgroups), ("clinical", reader.read)):
         cohort = cohort.with_role(role, *(read(name, visits) for name in getattr(settings, role)))
+    if settings.norms:
+        cohort = cohort.with_role("norms", condition_column(reader, settings.norms, visits))
     if settings.by:
         cohort = cohort.with_role("by", _by(cohort, reader, settings.by))
     levels = target_levels(cohort.roles["target"] if all_train else [], reader)

@@ -14,7 +14,17 @@ from bids_myelin.results.run import ColumnUse
 from bids_myelin.results.tables import CohortRows
 from bids_myelin.study import Study, Variable
 
-ROLES = ("target", "covariates", "confounds", "site", "family", "subgroups", "clinical", "by")
+ROLES = (
+    "target",
+    "covariates",
+    "confounds",
+    "site",
+    "family",
+    "subgroups",
+    "clinical",
+    "by",
+    "norms",
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,6 +39,8 @@ class Cohort:
         The columns of each of `ROLES`.
     target_levels
         Each target's classes, with the positive one last.
+    only_site
+        What is known of the site under its name, if one was sought and there is no second.
     measure_starts, n_measures
         As `Study` has them.
     """
@@ -39,6 +51,7 @@ class Cohort:
     values: np.ndarray
     roles: dict[str, list[Column]] = field(default_factory=lambda: {role: [] for role in ROLES})
     target_levels: dict[str, list[str]] = field(default_factory=dict)
+    only_site: dict[str, dict[str, str]] = field(default_factory=dict)
     measure_starts: tuple[int, ...] = ()
     n_measures: int = 1
 

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -81,10 +81,12 @@ class SiteFinder:
         scanners = [{} if predicts_site else self.scanners[visit] for visit in visits]
         fields |= scanner_fields(scanners, [visit.subject for visit in visits])
         groups, records = group_scans(fields)
-        if len(records) < 2 and not declared and not (self.known and records[0]):
-            return cohort, []
-
         column, labels = self._labels(list(columns), records)
+        if len(records) < 2:
+            cohort = replace(cohort, only_site={labels[0]: self._public(records[0])})
+            if not declared and not (self.known and records[0]):
+                return cohort, []
+
         evidence = self._evidence([column] if column else list(columns), records, not column)
         unplaced = "" if self.known is None else "unknown"
         sites = SiteColumn(
@@ -147,7 +149,9 @@ class SiteFinder:
         if not self.known:
             return column, labels
         taken = set(map(level_key, self.known))
-        unseen = [f"{label} (new)" if level_key(label) in taken else label for label in labels]
+        unseen = labels
+        while taken.intersection(map(level_key, unseen)):
+            unseen = [f"{label} (new)" if level_key(label) in taken else label for label in unseen]
         return column, [a or b for a, b in zip(recognise(records, self.known), unseen, strict=True)]
 
     def _evidence(self, columns: list[str], records: list[Record], with_sidecars: bool) -> str:
@@ -173,13 +177,17 @@ class SiteFinder:
     ) -> dict[str, Record]:
         """Keep what would identify a site elsewhere, unless that would point to a person."""
         sizes = people_with_each(groups.tolist(), (visit.subject for visit in visits))
-        kinds = [name for name in self.candidates if _KIND_OF_SCANNER.search(name.casefold())]
-        vague = {self._field(name) for name in kinds} - {self._field(self.settings.site or "")}
         return {
-            label: {f: text for f, text in record.items() if f not in vague and text != PERSONAL}
+            label: self._public(record)
             for group, (label, record) in enumerate(zip(labels, records, strict=True))
             if sizes[group] >= FEWEST_PER_LEVEL
         }
+
+    def _public(self, record: Record) -> Record:
+        """Drop the fields that another site may share, and those that are one person's."""
+        kinds = [name for name in self.candidates if _KIND_OF_SCANNER.search(name.casefold())]
+        vague = {self._field(name) for name in kinds} - {self._field(self.settings.site or "")}
+        return {f: text for f, text in record.items() if f not in vague and text != PERSONAL}
 
     def _is_allowed_for(self, columns: dict[str, list[str]], groups: np.ndarray) -> bool:
         """Tell whether site columns that have another role already fix each scan's group."""

@@ -1,0 +1,227 @@
+"""Setting each person against norms: those of the reference people here, or saved ones."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from bids_myelin.dataset.derivatives.dense import StoredMaps
+from bids_myelin.errors import DataError, UsageError
+from bids_myelin.group.analyses.plan import Plan
+from bids_myelin.group.analyses.unlike_maps import refuse_processing_tied_to_target
+from bids_myelin.group.cohort.checks import refuse_empty_columns
+from bids_myelin.group.cohort.subset import subset
+from bids_myelin.group.features.dense import read_vertices
+from bids_myelin.group.inputs import Inputs
+from bids_myelin.group.norms_file import StoredNorms, norms_document, sites_of
+from bids_myelin.messages import count, listing
+from bids_myelin.predict.result import Result
+from bids_myelin.predict.settings import N_PERMUTATIONS
+from bids_myelin.results import findings, tables
+from bids_myelin.results.columns import by_file
+from bids_myelin.stats.norms.basis import FEWEST_ALIKE
+from bids_myelin.stats.norms.deviations import (
+    N_FOLDS,
+    NEW_SITE,
+    Deviations,
+    apply_norms,
+    choose_reference,
+    fit_deviations,
+)
+from bids_myelin.stats.norms.tables import (
+    Profile,
+    compare_groups,
+    fit_table,
+    people_table,
+    quantile_table,
+)
+from bids_myelin.stats.norms.vertices import VertexNorms
+from bids_myelin.study import Study, Variable
+from bids_myelin.study.arrays import Arrays
+from bids_myelin.study.design import Design
+from bids_myelin.surface.mesh import N_DENSE, cortex_mask
+from bids_myelin.tables.spelling import is_age
+
+log = logging.getLogger(__name__)
+
+_MOST_GROUPS = 10  # beside the reference; a column with more levels names no groups
+# The median size of z is 0.67 in reference people. A site's scans beyond the first of these may be
+# from another scanner, and no illness takes them beyond the second.
+_DOUBTFUL_Z, _FOREIGN_Z = 1.2, 3.0
+_FOREIGN = "the values are so unlike the norms that the scanner or the map must differ"
+_ADD_CONTROLS = (
+    f"To add a site, give {FEWEST_ALIKE} or more of its reference people with --norms COLUMN=LEVEL."
+)
+
+
+def is_wanted(inputs: Inputs) -> bool:
+    """Tell whether reference people were named, or saved norms given."""
+    return bool(inputs.settings.cohort.norms or inputs.norms)
+
+
+def plan(inputs: Inputs) -> Plan:
+    """Check the reference people. Only vertices take long enough to be cut into pieces."""
+    cohort, settings = inputs.cohort, inputs.settings.cohort
+    groups, is_reference = _groups(inputs)
+    if inputs.norms:
+        result = _applied(inputs, inputs.norms, groups, is_reference)
+        return Plan(finish=lambda _: [result])
+    refuse_empty_columns(cohort)
+    study = cohort.study(())
+    # The first number gets the centiles, and a curve for each level of the other confounds.
+    confounds = sorted((*study.covariates, *study.confounds), key=lambda v: not is_age(v.name))
+    study = replace(study, covariates=(), confounds=tuple(confounds), site=sites_of(cohort))
+    refuse_processing_tied_to_target(inputs, replace(study, targets=(groups,)))
+    choose_reference(study, is_reference)
+    notes = []
+    if not any(is_age(each.name) for each in confounds):
+        notes.append(
+            "The norms do not allow for age, unless it is among the confounds by another name."
+        )
+    work = None
+    if (kind := inputs.features.kind) and settings.at_vertices:
+        maps = StoredMaps.of(inputs.run.output_dir, kind, cohort.scans)
+        vertices = read_vertices(maps, cohort.visits, cohort.baselines, settings.smooth_fwhm or 0)
+        work = VertexNorms(study, is_reference, vertices.values)
+
+    def finish(done: Mapping[str, Arrays]) -> list[Result]:
+        result = _result(inputs, study, fit_deviations(study, is_reference), groups, notes)
+        if not work:
+            return [result]
+        dense = np.full((len(study.X), N_DENSE), np.nan, np.float32)
+        dense[:, cortex_mask()] = work.finish(done)
+        names = (visit.name for visit in cohort.visits)
+        return [
+            replace(result, maps={tables.Deviations.file: dict(zip(names, dense, strict=True))})
+        ]
+
+    return Plan(finish=finish, work=work, unit="vertices", notes=notes)
+
+
+def _groups(inputs: Inputs) -> tuple[Variable, np.ndarray]:
+    """Give each row's group, with the reference people's first, and which rows are theirs."""
+    cohort, condition = inputs.cohort, inputs.settings.cohort.norms
+    if not (condition and (column := cohort.column("norms"))):
+        everyone = Variable.categorical("group", ["everyone"] * len(cohort.visits))
+        return everyone, np.zeros(len(cohort.visits), dtype=bool)
+    is_reference = subset(column, condition, "--norms")
+    if not is_reference.any():
+        raise UsageError(f"--norms: nobody in the cohort has {condition}. Check that column.")
+    own, others = (column.take(rows).levels for rows in (is_reference, ~is_reference))
+    name = own[0] if len(own) == 1 else str(condition)
+    has_groups = 0 < len(others) <= _MOST_GROUPS
+    labels = np.where(column.is_known, column.values if has_groups else "others", "")
+    levels = [name, *(others if has_groups else ["others"])]
+    groups = Variable.categorical(column.name, np.where(is_reference, name, labels), levels)
+    return groups.present(), is_reference
+
+
+def _applied(inputs: Inputs, stored: StoredNorms, groups: Variable, given: np.ndarray) -> Result:
+    """Score with saved norms, but nobody whose site is unknown to them or plainly another."""
+    study, is_assumed = stored.study(inputs.cohort)
+    found_in = stored.recognise(study.X)
+    in_training = np.isin(study.person, study.person[found_in])
+    found, notes = apply_norms(stored.norms, study, given & ~in_training), []
+    is_sure = stored.is_made_alike(inputs.features) and not is_assumed
+    for site in sorted(set(study.site[found.withheld == ""]) - set(study.site[found.is_reference])):
+        rows = (study.site == site) & (found.withheld == "")
+        size = np.nanmedian(np.abs(found.z[rows]))
+        if size > _FOREIGN_Z and not is_sure and inputs.settings.cohort.find_site:
+            found.z[rows], found.withheld[rows] = np.nan, _FOREIGN
+        elif size > _DOUBTFUL_Z:
+            notes.append(
+                f"Half of the z scores at {site} lie beyond {size:.1f}, where 0.7 is usual. If the "
+                "scanner or the processing is not that of the norms, they are wrong."
+            )
+        elif is_assumed and inputs.settings.cohort.find_site:
+            notes.append(
+                "Nothing shows whether these scans come from the scanner of the norms. The z scores "
+                "assume so, and are wrong if not: another scanner needs its own reference people."
+            )
+    if (found.withheld != "").all():
+        reasons = "; ".join(Counter(found.withheld))
+        fix = (
+            _ADD_CONTROLS if {NEW_SITE, _FOREIGN} & set(found.withheld) else "Check the confounds."
+        )
+        raise DataError(f"{stored.path} can score nobody here: {reasons}. {fix}")
+    if in_training.any():
+        notes.append(
+            f"The norms were fitted to {listing(dict.fromkeys(study.person[in_training]), 4)}, whose z "
+            "scores here are too mild, and count in no group. The run that fitted them held them out."
+        )
+    groups = replace(groups, values=np.where(in_training, np.nan, groups.values))
+    result = _result(inputs, study, found, groups, notes)
+    result.tables[tables.DeviatingPeople.file]["in_training"] = in_training
+    return result
+
+
+def _result(
+    inputs: Inputs, study: Study, found: Deviations, groups: Variable, notes: list[str]
+) -> Result:
+    method, norms, stored = inputs.settings.predict, found.norms, inputs.norms
+    permutations = N_PERMUTATIONS if method.permutations is None else method.permutations
+    summaries, extremes = compare_groups(study, found, groups, permutations, method.seed)
+    profile, design, confounds = (
+        Profile.of(norms, study.site),
+        Design.of(study),
+        norms.basis.confounds,
+    )
+    ids = tables.Deviations(participant_id=study.person, session_id=study.visit)
+    made = by_file(
+        ids | dict(zip(study.feature_names, found.z.T.round(4) + 0.0, strict=True)),
+        people_table(study, found, groups),
+        extremes,
+        profile.centiles(),
+        profile.people(study, found.z, _regions_of_interest(study, found, extremes)),
+    )
+    has_reference = bool(found.is_reference.any())
+    if has_reference:
+        made |= by_file(fit_table(study, found), quantile_table(found))
+    summary = findings.Norms(
+        reference=stored.reference if stored else str(inputs.settings.cohort.norms),
+        is_applied=bool(stored),
+        n_reference=norms.n_people,
+        n_sites=len(norms.sites),
+        estimated_sites=len(set(study.site[found.is_reference])) if stored else 0,
+        confounds=[each.name for each in confounds],
+        limits={each.name: each.limits for each in confounds if each.limits},
+        along=None if profile.along is None else confounds[profile.along].name,
+        drawn_for=({"site": profile.site} if len(norms.sites) > 1 else {}) | profile.fixed,
+        n_scored=design.take(found.withheld == "").n_people,
+        n_withheld=int((found.withheld != "").sum()),
+        n_folds=min(N_FOLDS, design.take(found.is_reference).n_families),
+        n_permutations=permutations,
+        groups=summaries,
+        has_vertices=bool(inputs.features.kind) and inputs.settings.cohort.at_vertices,
+    )
+    notes = [*notes, *_gaps(inputs, study, found)]
+    document = None
+    if has_reference:
+        document = norms_document(
+            study, found, summary.reference, inputs.features, inputs.cohort, stored
+        )
+    normed = findings.Normed(n_people=design.n_people, notes=notes, norms=summary)
+    return Result("norms", "", normed, made, norms=document)
+
+
+def _regions_of_interest(study: Study, found: Deviations, extremes: tables.Extremes) -> list[str]:
+    """List the regions by the evidence of an excess, and then by the z scores of the others."""
+    rows = ~found.is_reference if (found.withheld[~found.is_reference] == "").any() else slice(None)
+    size = np.nansum(found.z[rows] ** 2, axis=0)
+    passing = extremes.take(extremes.strongest())
+    first = passing.name[np.fmin(passing.p_low, passing.p_high) < 1]
+    others = (study.feature_names[each] for each in np.argsort(-size, kind="stable") if size[each])
+    return list(dict.fromkeys([*first, *others]))
+
+
+def _gaps(inputs: Inputs, study: Study, found: Deviations) -> Iterator[str]:
+    """Name the scans and the regions that have no z scores."""
+    for why in dict.fromkeys(filter(None, found.withheld)):
+        names = [inputs.cohort.visits[row].name for row in np.flatnonzero(found.withheld == why)]
+        yield f"There are no z scores for {count(len(names), 'scan')} ({listing(names, 4)}): {why}."
+    if blank := [
+        study.feature_names[each] for each in np.flatnonzero(np.isnan(found.z).all(axis=0))
+    ]:
+        yield f"There are no z scores in {listing(blank, 4)}: too few people differ there, or have a value."
