@@ -14,24 +14,16 @@ import time
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 from norms_errors import simulate
+from norms_real import healthy_people
 from scipy.stats import norm
 from threadpoolctl import threadpool_limits
 
 from bids_myelin.stats.norms.deviations import apply_norms, fit_to
 from bids_myelin.stats.norms.extremes import EXTREME_Z
-from bids_myelin.study import Study, Variable
+from bids_myelin.study import Study
 
 N_FOLDS = 5
-
-
-def abide_controls(folder: Path) -> Study:
-    people = pd.read_csv(folder / "bids/participants.tsv", sep="\t", index_col=0)
-    people = people[people.group == "control"]
-    values = pd.read_csv(folder / "parcels.tsv", sep="\t", index_col=0).loc[people.index]
-    confounds = Variable.numeric("age", people.age), Variable.categorical("sex", people.sex)
-    return Study(X=values, confounds=confounds, site=people.site)
 
 
 def peer(python: str, study: Study, is_training: np.ndarray, regions: slice) -> dict:
@@ -93,7 +85,7 @@ def main() -> None:
     parser.add_argument("--every", type=int, default=5, help="the peer fits one region in so many")
     args = parser.parse_args()
     print("| Program | Fit, a region | Median MSLL | Mean MSLL | Beyond 1.96 | Beyond 3 |")
-    compare("ABIDE", abide_controls(args.abide), args.python, args.folds, np.s_[:: args.every])
+    compare("ABIDE", healthy_people(args.abide), args.python, args.folds, np.s_[:: args.every])
     large, _ = simulate(np.random.default_rng(0), 5300, 0, regions=148, sites=20, is_skewed=True)
     compare("Simulated, 5,300 people", large, args.python, 1, np.s_[:: 5 * args.every])
 
