@@ -97,9 +97,7 @@ def main() -> None:
     parser.add_argument("--studies", type=int, default=200)
     parser.add_argument("--rows", type=int, nargs="+", default=range(len(ROWS)))
     args = parser.parse_args()
-    print(
-        "| Study | Controls beyond 1.96 | 3 | Others beyond 1.96 | 3 | No z | Overall | Any region |"
-    )
+    print("| Study | Controls > 1.96 | > 3 | Others > 1.96 | > 3 | No z | Overall | Any region |")
     for number in args.rows:
         name, rng = list(ROWS)[number], np.random.default_rng(number)
         means = np.nanmean([one_study(rng, **ROWS[name]) for _ in range(args.studies)], axis=0)

@@ -52,9 +52,8 @@ def held_out(study: Study) -> None:
         ):
             if len(groups) > 1:
                 p = stats.f_oneway(*(own.dropna() for _, own in groups)).pvalue
-                print(
-                    f"  {column} by {name}: {groups.mean().min():.3f} to {groups.mean().max():.3f}, p {p:.2f}"
-                )
+                low, high = groups.mean().min(), groups.mean().max()
+                print(f"  {column} by {name}: {low:.3f} to {high:.3f}, p {p:.2f}")
 
 
 def new_sites(study: Study, rng: np.random.Generator) -> None:

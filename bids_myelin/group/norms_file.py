@@ -15,7 +15,12 @@ from bids_myelin.dataset.phenotypes import Phenotypes
 from bids_myelin.errors import DataError, UsageError, refuse_newer
 from bids_myelin.group.cohort.rows import Cohort
 from bids_myelin.group.features.loading import Features
-from bids_myelin.group.model_file import StoredFile, StoredModel, describe_structure, describe_origin
+from bids_myelin.group.model_file import (
+    StoredFile,
+    StoredModel,
+    describe_origin,
+    describe_structure,
+)
 from bids_myelin.group.settings import CohortSettings
 from bids_myelin.group.structure.records import Record, could_be_one
 from bids_myelin.messages import listing

@@ -12,6 +12,7 @@ _STEMS = (
     r"(cortex|people)_(effect|network|pairs_\d+|bends|interactions|beyond_thickness|symptoms)",
     *("networks", "thickness", "vertex_(effect|bend|interaction)", "map_correlations"),
     *("comparison", "gains", "baselines", "subgroups", "learning_curve"),
+    *("centiles", "extremes_by_person", "held_out_scores", r"cortex_(low|high)_\d+"),
     *("qa_variation", "qa_maps", "qa_batches", "qa_reference", "qa_metrics", "qa_engine"),
 )
 _FIGURE = re.compile(rf"{FIGURES}/({'|'.join(_STEMS)})\.(svg|pdf|tsv)")

@@ -11,7 +11,16 @@ from bids_myelin.messages import series
 from bids_myelin.report.regions import Region, regions_of
 from bids_myelin.results.columns import Table
 from bids_myelin.results.files import ATLAS, Stored
-from bids_myelin.results.findings import SCORES, Applied, Contrasted, Differences, Fitted, Scored
+from bids_myelin.results.findings import (
+    SCORES,
+    Applied,
+    Contrasted,
+    Differences,
+    Fitted,
+    Normed,
+    Norms,
+    Scored,
+)
 from bids_myelin.results.tables import Baselines
 from bids_myelin.surface.atlas import Atlas
 from bids_myelin.surface.atlas_files import read_dlabel_atlas
@@ -44,6 +53,18 @@ class Results(Stored):
     def contrasts(self) -> Differences:
         assert self.differences
         return self.differences
+
+    @property
+    def norms(self) -> Norms | None:
+        """What the norms found, if the run had any."""
+        return (
+            self.findings.norms if isinstance(self.findings, Fitted | Contrasted | Normed) else None
+        )
+
+    @property
+    def normed(self) -> Norms:
+        assert self.norms
+        return self.norms
 
     @property
     def independent(self) -> str:

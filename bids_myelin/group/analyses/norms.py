@@ -1,9 +1,9 @@
 """Setting each person against norms: those of the reference people here, or saved ones."""
 
 import logging
-from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
@@ -78,7 +78,7 @@ def plan(inputs: Inputs) -> Plan:
     notes = []
     if not any(is_age(each.name) for each in confounds):
         notes.append(
-            "The norms do not allow for age, unless it is among the confounds by another name."
+            "No confound is called age, so the norms may not allow for it. Name it as one."
         )
     work = None
     if (kind := inputs.features.kind) and settings.at_vertices:
@@ -137,19 +137,20 @@ def _applied(inputs: Inputs, stored: StoredNorms, groups: Variable, given: np.nd
             )
         elif is_assumed and inputs.settings.cohort.find_site:
             notes.append(
-                "Nothing shows whether these scans come from the scanner of the norms. The z scores "
-                "assume so, and are wrong if not: another scanner needs its own reference people."
+                "Nothing shows whether these scans come from the scanner of the norms. The z "
+                "scores assume so, and are wrong if not: another scanner needs its own controls."
             )
     if (found.withheld != "").all():
-        reasons = "; ".join(Counter(found.withheld))
+        reasons = "; ".join(dict.fromkeys(found.withheld))
         fix = (
             _ADD_CONTROLS if {NEW_SITE, _FOREIGN} & set(found.withheld) else "Check the confounds."
         )
         raise DataError(f"{stored.path} can score nobody here: {reasons}. {fix}")
     if in_training.any():
+        people = listing(dict.fromkeys(study.person[in_training]), 4)
         notes.append(
-            f"The norms were fitted to {listing(dict.fromkeys(study.person[in_training]), 4)}, whose z "
-            "scores here are too mild, and count in no group. The run that fitted them held them out."
+            f"The norms were fitted to {people}, whose z scores here are too mild, and count in no "
+            "group. Take theirs from the run that fitted the norms, which held them out."
         )
     groups = replace(groups, values=np.where(in_training, np.nan, groups.values))
     result = _result(inputs, study, found, groups, notes)
@@ -221,7 +222,5 @@ def _gaps(inputs: Inputs, study: Study, found: Deviations) -> Iterator[str]:
     for why in dict.fromkeys(filter(None, found.withheld)):
         names = [inputs.cohort.visits[row].name for row in np.flatnonzero(found.withheld == why)]
         yield f"There are no z scores for {count(len(names), 'scan')} ({listing(names, 4)}): {why}."
-    if blank := [
-        study.feature_names[each] for each in np.flatnonzero(np.isnan(found.z).all(axis=0))
-    ]:
-        yield f"There are no z scores in {listing(blank, 4)}: too few people differ there, or have a value."
+    if blank := list(compress(study.feature_names, np.isnan(found.z).all(axis=0))):
+        yield f"There are no z scores in {listing(blank, 4)}, whose values are missing or constant."

@@ -7,6 +7,7 @@ from bids_myelin.report.files import QA_PAGE, REPORT
 from bids_myelin.report.pages import analysis_listings as listings
 from bids_myelin.report.pages.effects import effects_listing, effects_sections
 from bids_myelin.report.pages.gaps import gap_sections
+from bids_myelin.report.pages.norms import norms_sections, own_maps
 from bids_myelin.report.pages.page import link, write_page
 from bids_myelin.report.pages.people_behind import analysed_people
 from bids_myelin.report.pages.sections import Sections, explored, fill
@@ -18,12 +19,24 @@ from bids_myelin.report.text.effects import effects_verdict
 from bids_myelin.report.text.measures import gain_points, gains_verdict
 from bids_myelin.report.text.methods import methods
 from bids_myelin.report.text.rules import checklist
-from bids_myelin.results.findings import Applied, Checked, Compared, Contrasted, Fitted, Scored
+from bids_myelin.results.findings import (
+    Applied,
+    Checked,
+    Compared,
+    Contrasted,
+    Fitted,
+    Normed,
+    Scored,
+)
 from bids_myelin.results.tables import Clinical, Gains, GroupDifferences, PerformanceClinical
 
 
 def write_result_report(results: Results) -> None:
-    """Report on one target and model."""
+    """Report on one target and model, or on norms alone."""
+    if isinstance(results.findings, Normed):
+        more = {"rules": checklist(results), "methods": methods(results)}
+        _write(results, "Each person against the norms", answer(results), {}, **more)
+        return
     if isinstance(results.findings, Contrasted):
         measured = results.measured and f" in {results.measured}"
         title = f"Where the {results.unit}s differ{measured} with {results.target}"
@@ -108,8 +121,8 @@ def write_checks_report(results: Results, checked: Checked) -> None:
 
 def _write(results: Results, title: str, opening: Answer, sections: Sections, **more: Any) -> None:
     run, findings = results.run, results.findings
-    notes = findings.notes if isinstance(findings, Fitted | Contrasted | Applied) else []
-    filled, failures = fill(results, sections)
+    notes = findings.notes if isinstance(findings, Fitted | Contrasted | Applied | Normed) else []
+    filled, failures = fill(results, {**sections, **norms_sections(results)})
     is_part = results.folder != results.top
     data = {"Measured": what_was_measured(results), "Found in the data": " ".join(run.structure)}
     opening = opening._replace(points={k: v for k, v in data.items() if v} | opening.points)
@@ -127,6 +140,7 @@ def _write(results: Results, title: str, opening: Answer, sections: Sections, **
         "sections": filled,
         "settings": listings.settings(results),
         **explored(results, filled, results.atlas, analysed_people),
+        "own_maps": own_maps(results),
         "rules": {},
         "methods": None,
         "parts": [],

@@ -52,8 +52,8 @@ def _colours(results: Results) -> dict[str, str]:
 
 
 def _dots(axes: Axes, x: np.ndarray, y: np.ndarray, colour: str, n_in_all: int) -> Any:
-    size = float(np.clip(30 / np.sqrt(n_in_all), 1, 5))
-    style = {
+    size = float(np.clip(45 / np.sqrt(n_in_all), 1.5, 4.5))
+    style: dict[str, Any] = {
         "markersize": size,
         "markeredgewidth": 0,
         "rasterized": n_in_all > MOST_VECTOR_POINTS / 6,
@@ -110,7 +110,7 @@ def extremes_by_person(results: Results) -> Plot:
         axes.hlines(share[group], place - 0.38, place + 0.38, INK, zorder=3)
     axes.axhline(0.05, **GUIDE)
     axes.set_xticks(range(len(colours)), map(short, colours))
-    axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
     axes.set(ylabel=f"Extreme {results.unit}s", xlim=(-0.6, len(colours) - 0.4))
     caption = (
         f"Each point is a scan, and its height is the share of its {results.unit}s whose z lies "
@@ -143,9 +143,11 @@ def cortex_extremes(results: Results, group: str, side: str, place: int) -> Plot
     share, p = table.numbers(f"share_{side}"), table.numbers(f"p_{side}")
     top = np.nanmax([_LEAST_TOP_SHARE, *table.share_low, *table.share_high])
     label, scale = f"Extremely {side} (% of {short(group)})", Scale(0, 100 * top, WHITE_ORANGE)
-    axes = cortex_axes(atlas, table.name, 100 * share, scale, label, p <= LEVEL)
+    axes = cortex_axes(
+        atlas, table.name, 100 * share, scale, label, p <= LEVEL, {"Family-wise p": p}
+    )
     caption = sentences(
-        f"The norms expect 2.5% of people to have a z {'below -' if side == 'low' else 'above '}1.96.",
+        f"The norms expect 2.5% of people to be extremely {side}, with a z beyond 1.96.",
         f"Outlines mark a family-wise p ≤ {LEVEL}."
         if (p <= LEVEL).any()
         else "No parcel passes a family-wise test, and chance alone makes patterns like this one.",

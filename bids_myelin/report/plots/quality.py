@@ -25,7 +25,7 @@ from bids_myelin.report.plots.figures import (
 from bids_myelin.report.results import Results
 from bids_myelin.results import tables
 from bids_myelin.results.columns import Table
-from bids_myelin.results.findings import Checked
+from bids_myelin.results.findings import Checked, Normed
 from bids_myelin.results.run import ScanChecks
 
 _MOST_NAMED = 20
@@ -101,7 +101,9 @@ def variation(results: Results) -> Plot | None:
     order = f"{results.unit.capitalize()}s, from the least to the most variable"
     axes.set(xlabel=order, ylabel="SD / |mean|", ylim=(0, None))
     legend_above(axes, {f"Usual ({(~out).sum():,})": kept, f"Flagged ({out.sum():,})": marked})
-    is_in_fold = is_tested and not isinstance(results.findings, Checked) and not results.is_protocol
+    is_in_fold = (
+        is_tested and not isinstance(results.findings, Checked | Normed) and not results.is_protocol
+    )
     caption = words.sentences(
         f"Each {results.unit}'s variation between the visits that remain after exclusions.",
         "Outliers are by Rosner's test." if is_tested else "Rosner's test was not run.",

@@ -9,9 +9,18 @@ from bids_myelin.report.results import Results
 from bids_myelin.report.text import maps
 from bids_myelin.report.text.effects import effects_points, effects_verdict
 from bids_myelin.report.text.gaps import gap_verdict, others_point
+from bids_myelin.report.text.norms import norms_point, norms_points, norms_verdict
 from bids_myelin.report.words import LEVEL, Folded, number, people, sentences
 from bids_myelin.results import tables
-from bids_myelin.results.findings import SCORES, Applied, Contrasted, Fitted, Scored, Validated
+from bids_myelin.results.findings import (
+    SCORES,
+    Applied,
+    Contrasted,
+    Fitted,
+    Normed,
+    Scored,
+    Validated,
+)
 
 
 class Answer(NamedTuple):
@@ -39,8 +48,10 @@ def answer(results: Results) -> Answer:
     Answer
         The verdict, and those points on which there is something to say.
     """
+    if isinstance(results.findings, Normed):
+        return Answer(*norms_verdict(results), norms_points(results))
     if isinstance(results.findings, Contrasted):
-        points = effects_points(results) | {"On whom": _on_whom(results)}
+        points = effects_points(results) | norms_point(results) | {"On whom": _on_whom(results)}
         return Answer(*effects_verdict(results), points | {"Limits": _limits_of_effects(results)})
     if not isinstance(results.findings, Scored):
         return _unscored(results)
@@ -50,6 +61,7 @@ def answer(results: Results) -> Answer:
         "On whom": _on_whom(results),
         "Against what": _against_what(results),
         **(effects_points(results) or {"Where": _where(results)}),
+        **norms_point(results),
         "Limits": _limits(results),
     }
     if results.observed is None or results.is_training_sample:

@@ -11,10 +11,11 @@ from bids_myelin.report.text.effects_methods import describe_effects, restrictio
 from bids_myelin.report.text.gaps import describe_others
 from bids_myelin.report.text.measures import describe_gains
 from bids_myelin.report.text.new_people import describe_calibration
+from bids_myelin.report.text.norms import describe_norms
 from bids_myelin.report.text.references import WORKS, Citations
 from bids_myelin.report.words import sentences
 from bids_myelin.results import tables
-from bids_myelin.results.findings import Checked, Contrasted, Validated
+from bids_myelin.results.findings import Checked, Contrasted, Fitted, Validated
 
 _BALANCE = {
     "threshold": "A class was called when its probability was highest relative to its share of "
@@ -62,7 +63,7 @@ def methods(results: Results) -> Methods:
         paragraphs.append(_applied(results))
     elif results.is_protocol:
         paragraphs.append(_protocol(results, cite))
-    else:
+    elif isinstance(results.findings, Fitted):
         paragraphs += describe_effects(results, cite) if results.differences else []
         paragraphs += [
             _prediction(results, cite),
@@ -70,6 +71,7 @@ def methods(results: Results) -> Methods:
             describe_gains(results),
             describe_others(results, cite),
         ]
+    paragraphs.append(describe_norms(results, cite))
     return Methods(list(filter(None, paragraphs)), cite.references(), cite.bibtex())
 
 

@@ -5,7 +5,7 @@ import numpy as np
 from bids_myelin.messages import count, series
 from bids_myelin.report.results import Results
 from bids_myelin.report.text.references import Citations
-from bids_myelin.report.words import LEVEL, number, people, percent, sentences
+from bids_myelin.report.words import LEVEL, Folded, number, people, percent, sentences
 from bids_myelin.results import tables
 from bids_myelin.results.findings import Norms, NormsGroup
 
@@ -41,10 +41,8 @@ def norms_verdict(results: Results) -> tuple[str, str]:
             "yes",
             f"Extreme values gather in {where} in {group.name}, though not overall ({found}).",
         )
-    return (
-        "no",
-        f"There is no clear excess of extreme values in {group.name} over {reference.name} ({found}).",
-    )
+    compared = f"{group.name} over {reference.name}"
+    return "no", f"There is no clear excess of extreme values in {compared} ({found})."
 
 
 def _has_excess(group: NormsGroup) -> bool:
@@ -60,7 +58,8 @@ def norms_points(results: Results) -> dict[str, str]:
     }
     limits = (
         f"One in twenty {results.unit}s is extreme in a typical healthy person, so an extreme "
-        "value alone shows no illness. These are research scores, and no diagnosis."
+        "value alone shows no illness. Motion and failed processing give extreme values too. These "
+        "are research scores, and no diagnosis."
     )
     return {name: text for name, text in points.items() if text} | {"Limits": limits}
 
@@ -69,7 +68,11 @@ def norms_point(results: Results) -> dict[str, str]:
     """Sum the norms up in the report on a target, if the run had any."""
     if not results.norms:
         return {}
-    return {"Against the norms": sentences(norms_verdict(results)[1], _where(results))}
+    return {
+        "Against the norms": Folded(
+            norms_verdict(results)[1], _where(results), _how_well(results), _on_whom(results)
+        )
+    }
 
 
 def _where(results: Results) -> str:
@@ -96,8 +99,9 @@ def _how_well(results: Results) -> str:
         return "Unknown here, since this run had no reference people to check the norms on."
     low, high = _FITTING_SHARES
     return sentences(
-        f"Held-out reference people had {percent(reference.share_extreme)} of their z scores beyond",
-        f"1.96, where 5% are expected, and {reference.share_far:.2%} beyond 3, where 0.27% are.",
+        f"Held-out reference people had {percent(reference.share_extreme)} of their z scores",
+        f"beyond 1.96, where 5% are expected, and {reference.share_far:.2%} beyond 3, where 0.27%",
+        "are.",
         not low <= reference.share_extreme <= high
         and "That is some way off, so read the z scores as rough.",
     )
@@ -143,8 +147,7 @@ def describe_norms(results: Results, cite: Citations) -> str:
         f"{norms.n_folds}-fold cross-validation that held out whole {whole}.",
         len(msll) and f"Their median standardised log loss was {np.median(msll):z.2f}.",
         norms.has_vertices and "Each vertex was modelled in the same way.",
-        norms.n_withheld
-        and f"No z scores were given for {count(norms.n_withheld, 'scan')} that the norms did not cover.",
+        norms.n_withheld and f"The norms could not score {count(norms.n_withheld, 'scan')}.",
         "A value was called extreme if its z score lay beyond 1.96 either way.",
         any(group.p_value is not None for group in norms.groups)
         and f"An excess of extremes over the reference people was tested one-sidedly by "

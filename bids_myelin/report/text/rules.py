@@ -5,9 +5,10 @@ from typing import NamedTuple
 from bids_myelin.messages import count, series
 from bids_myelin.report.results import Results
 from bids_myelin.report.text.methods import outer_folds
+from bids_myelin.report.text.norms import reference_group
 from bids_myelin.report.words import people, sentences
 from bids_myelin.results import tables
-from bids_myelin.results.findings import Fitted
+from bids_myelin.results.findings import Fitted, Normed
 
 DONE, PARTLY, NOT_DONE, NOT_APPLICABLE = "Done", "Partly", "Not done", "Does not apply"
 
@@ -32,7 +33,7 @@ def checklist(results: Results) -> dict[str, Check]:
     Parameters
     ----------
     results
-        A result that has a main score.
+        A result that has a main score, or norms alone.
 
     Returns
     -------
@@ -51,7 +52,59 @@ def checklist(results: Results) -> dict[str, Check]:
         "Do not expect one model to fit all": _subgroups,
         "Keep the model interpretable": _interpretation,
     }
+    if isinstance(results.findings, Normed):
+        return dict(zip(rules, _of_norms(results), strict=True))
     return {rule: check(results) for rule, check in rules.items()}
+
+
+def _of_norms(results: Results) -> list[Check]:
+    """Check the same rules for norms, which predict each region from the confounds."""
+    norms, has_reference = results.normed, bool(reference_group(results.normed))
+    is_tested = any(group.p_value is not None for group in norms.groups)
+    allowed_for = series([*norms.confounds, *(["site"] if norms.n_sites > 1 else [])])
+    strangers = norms.is_applied and "Other scans of the reference people could not be recognised."
+    relatives = (
+        not results.settings.family and "No families were known, so any relatives may be split."
+    )
+    external = Check(
+        PARTLY, "norms.json holds the norms, ready to share.", "No other cohort was scored."
+    )
+    if norms.is_applied:
+        external = Check(DONE if has_reference else PARTLY, "Saved norms scored this cohort.")
+    return [
+        Check(DONE, "People were scored by norms that were not fitted to them."),
+        Check(
+            PARTLY if norms.is_applied else DONE,
+            "Curves, sites, spreads and shapes were learnt without the values that they scored.",
+            sentences(strangers, relatives),
+        ),
+        Check(DONE, f"By {norms.n_folds}-fold cross-validation of the reference people.")
+        if has_reference
+        else Check(NOT_APPLICABLE, "Nothing was fitted."),
+        external,
+        Check(
+            DONE if is_tested else PARTLY,
+            "R², MSLL and the share of extreme values are given for held-out people.",
+            "" if is_tested else "No group was tested against the reference people.",
+        )
+        if has_reference
+        else Check(NOT_DONE, "", "There were no reference people to check the norms on."),
+        Check(
+            PARTLY,
+            f"The norms rest on {people(norms.n_reference)}. Nobody beyond their range was scored.",
+            "Whether they represent a population was not checked.",
+        ),
+        Check(
+            DONE,
+            "Nothing was tuned on held-out people. Any tests are corrected for regions and groups.",
+            "One person's z scores are not corrected for their number.",
+        ),
+        Check(DONE, f"The norms allow for {allowed_for}.", "Other confounds were not examined.")
+        if allowed_for
+        else Check(NOT_DONE, "", "No confound or site was allowed for."),
+        Check(DONE, "Each person has their own map, and no shared pattern is assumed."),
+        Check(DONE, "Centile curves and maps are given.", "A deviation shows no cause."),
+    ]
 
 
 def _out_of_sample(results: Results) -> Check:

@@ -107,7 +107,7 @@ class Basis(Struct, frozen=True):
         rotation = lines / np.where(sd > 0, sd, 1)[:, None]
         of_spread = list(range(widths[0]))
         most = min(design.n_people // PEOPLE_PER_TERM, _MOST_BENDS)
-        share = max(most // max(np.count_nonzero(widths[1:]), 1), 1)
+        share = max(most // max(sum(map(bool, widths[1:])), 1), 1)
         for number, own in enumerate(others):
             if not own.size or rotation.shape[1] >= widths[0] + most:
                 continue

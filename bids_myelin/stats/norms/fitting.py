@@ -5,7 +5,7 @@ bend or one site's spread, is shrunk by as much as the regions together show it 
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
@@ -49,9 +49,9 @@ class Reference(NamedTuple):
     sites: np.ndarray
     weights: np.ndarray
 
-    def take(self, rows: np.ndarray) -> Self:
+    def take(self, rows: np.ndarray) -> "Reference":
         """Keep some rows."""
-        return self._make(each[rows] for each in self)
+        return Reference(*(each[rows] for each in self))
 
 
 def fit_norms(reference: Reference, basis: Basis, regions: Sequence[str]) -> Norms:

@@ -60,7 +60,7 @@ def fit_table(study: Study, found: Deviations) -> tables.NormsFit:
     mean = mean_of(z, weights)
     second, third, fourth = (mean_of((z - mean) ** power, weights) for power in (2, 3, 4))
     second[second == 0] = np.nan
-    trivial = -np.log(2 * np.pi * np.e * variance) / 2
+    trivial = -(np.log(2 * np.pi * variance) + 1) / 2
     return tables.NormsFit(
         name=study.feature_names,
         n=(~np.isnan(z)).sum(axis=0),

@@ -125,7 +125,7 @@ def test_the_only_site_of_the_norms_is_told_from_another(study, new):
 
 def test_norms_without_confounds_warn_and_still_apply(study, new):
     fitted = study.run("--norms", "age<45", "--permutations", 0, quick=False)
-    assert "do not allow for age" in study.log
+    assert "No confound is called age" in study.log
     assert [each["name"] for each in fitted.summary["norms"]["groups"]] == ["age<45", "others"]
     assert z_of(apply(new, fitted)).notna().all().all()
 

@@ -6,6 +6,7 @@ from scipy import stats
 
 from benchmarks.norms_errors import simulate
 from bids_myelin.errors import DataError
+from bids_myelin.stats.norms import vertices
 from bids_myelin.stats.norms.basis import Confound
 from bids_myelin.stats.norms.deviations import NEW_SITE, apply_norms, fit_deviations, fit_to
 from bids_myelin.stats.norms.extremes import find_excess
@@ -161,3 +162,11 @@ def test_extremes_are_found_where_they_were_planted_and_seldom_elsewhere():
         p.append(find_excess(found.blind[rows], study.take(rows), ~is_control[rows], 99, 0).p_fwer)
     assert np.argwhere(p[0] <= 0.05).tolist() == [[0, 3]]
     assert sum(each.min() <= 0.05 for each in p[1:]) <= 2
+
+
+def test_vertices_come_back_in_their_order(monkeypatch):
+    monkeypatch.setattr(vertices, "_N_PIECES", 3)
+    study, is_control = simulate(np.random.default_rng(6), regions=100)
+    work = vertices.VertexNorms(study, is_control, study.X)
+    z = work.finish({piece.key: work.run(piece) for piece in reversed(work.pieces)})
+    assert np.nanmean(np.abs(z - fit_deviations(study, is_control).z)) < 0.1

@@ -40,10 +40,12 @@ function drawStripes() {
 
 function entry(name) {
   const region = regionNamed.get(name);
-  const named = region
-    ? element("button", { className: "link", onclick: () => choose(name, named) }, title(region))
-    : name;
-  return element("li", {}, named, ` ${inWords(zOf(name))}`);
+  const onclick = (event) => {
+    event.preventDefault();
+    choose(name, event.target);
+  };
+  const named = region ? element("a", { href: "#own-farthest", onclick }, title(region)) : name;
+  return element("li", { style: "break-inside: avoid" }, `${inWords(zOf(name))} `, named);
 }
 
 function show() {
