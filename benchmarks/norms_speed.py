@@ -1,6 +1,6 @@
 """Set our norms beside PCNtoolkit's warped BLR, for their fit to held-out people and their speed.
 
-    python benchmarks/norms_speed.py PEER_PYTHON ABIDE [--folds 5] [--every 5]
+    python benchmarks/norms_speed.py PEER_PYTHON ABIDE [--folds 5] [--every 10]
 
 PEER_PYTHON is a Python that has PCNtoolkit. ABIDE holds parcels.tsv and bids/participants.tsv. Both
 programs get age, sex and site. We fit all regions at once, and the peer fits a sample of them, on
@@ -82,7 +82,7 @@ def main() -> None:
     parser.add_argument("python")
     parser.add_argument("abide", type=Path)
     parser.add_argument("--folds", type=int, default=N_FOLDS, help="how many of five to run")
-    parser.add_argument("--every", type=int, default=5, help="the peer fits one region in so many")
+    parser.add_argument("--every", type=int, default=10, help="the peer fits one region in so many")
     args = parser.parse_args()
     print("| Program | Fit, a region | Median MSLL | Mean MSLL | Beyond 1.96 | Beyond 3 |")
     compare("ABIDE", healthy_people(args.abide), args.python, args.folds, np.s_[:: args.every])

@@ -146,6 +146,12 @@ def _applied(inputs: Inputs, stored: StoredNorms, groups: Variable, given: np.nd
             _ADD_CONTROLS if {NEW_SITE, _FOREIGN} & set(found.withheld) else "Check the confounds."
         )
         raise DataError(f"{stored.path} can score nobody here: {reasons}. {fix}")
+    if unused := sorted(
+        set(study.site[given & ~in_training]) - set(study.site[found.is_reference])
+    ):
+        notes.append(
+            f"There are too few new reference people at {listing(unused)} to estimate from."
+        )
     if in_training.any():
         people = listing(dict.fromkeys(study.person[in_training]), 4)
         notes.append(

@@ -23,8 +23,9 @@ def norms_verdict(results: Results) -> tuple[str, str]:
     norms, reference = results.normed, reference_group(results.normed)
     tested = [group for group in norms.groups if group.p_value is not None]
     if not (tested and reference):
-        scored = f"{people(norms.n_scored)} {'was' if norms.n_scored == 1 else 'were'}"
-        return "untested", f"{scored} set against the norms of {norms.n_reference:,} others."
+        share = np.nanmean(results.needed(tables.DeviatingPeople).share_extreme)
+        found = f"In {people(norms.n_scored)}, {share:.1%} of values are extreme"
+        return "untested", f"{found}, where the norms expect 5% on average."
     group = min(tested, key=lambda each: (not _has_excess(each), each.p_value))
     found = (
         f"{percent(group.share_extreme)} of values against {percent(reference.share_extreme)}, "

@@ -17,7 +17,7 @@ from bids_myelin.study.design import Design
 N_FOLDS = 10
 # With fewer unrelated people than this, even a region's spread is hardly known.
 FEWEST_REFERENCE = 20
-NEW_SITE = f"under {FEWEST_ALIKE} reference people are from this site"
+NEW_SITE = f"under {FEWEST_ALIKE} unrelated reference people are from this site"
 _UNSURE = "too few reference people are like this one"
 
 
@@ -146,8 +146,8 @@ def _objections(
 
 
 def _has_peers(design: Design) -> np.ndarray:
-    """Say which rows are from a site with enough of these people."""
-    sites = np.unique(np.column_stack([design.site, design.person]), axis=0)[:, 0]
+    """Say which rows are from a site with enough unrelated ones among these people."""
+    sites = np.unique(np.column_stack([design.site, design.family]), axis=0)[:, 0]
     return np.bincount(sites)[design.site] >= FEWEST_ALIKE
 
 
@@ -192,10 +192,9 @@ def _score(
     z, expected, log_density = found
     blind, is_scored = np.full_like(z, np.nan), withheld == ""
     if not isinstance(fit, Norms) and (is_scored & ~is_reference).any():
-        pooled = fit(_reference(study.take(is_scored), basis))
-        blind[is_scored] = pooled.expect(columns[is_scored], sites[is_scored]).score(
-            study.X[is_scored]
-        )[0]
+        everyone = _reference(study.take(is_scored), basis)
+        pooled = fit(everyone).expect(everyone.columns, everyone.sites)
+        blind[is_scored] = pooled.score(everyone.values)[0]
     return Deviations(norms, z, expected, log_density, is_reference, withheld, blind)
 
 
