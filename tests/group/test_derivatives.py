@@ -89,6 +89,13 @@ def test_thickness_is_analysed_checked_and_reported_as_thickness(
     message = refusal(study, tmp_path, capsys, "--apply-model", model, "--measure", "myelin")
     assert "Map is 'smoothedbc' against 'thickness'" in message
 
+    both = run_group(study.bids_dir, *QUICK, "--measure", "myelin", "thickness", name="both")
+    assert both.table("gains").beside.tolist() == ["thickness", "myelin"]
+    assert both.table("group_thickness/values").equals(results.table("values"))
+    model = both.folder / "group_myelin+thickness/model.json"
+    applied = run_group(study.bids_dir, "--apply-model", model, name="both-applied")
+    assert applied.summary["settings"]["map"] == "smoothedbc thickness"
+
     options = ("--no-prediction", "--beyond-thickness", "--permutations", 0)
     myelin = run_group(study.bids_dir, *options, name="beyond")
     is_patient, name = myelin.table("cohort").group == "patient", "R_4_ROI"
