@@ -93,12 +93,13 @@ def _corrected(
     """Give each model's p and family-wise p, and the p that one test needs to reach `level`."""
     p_values, p_fwer = [test.p for test in tests], [np.full_like(test.p, np.nan) for test in tests]
     threshold = level / max(sum(map(len, p_values)), 1)
-    nulls = {index: each.null for index, each in enumerate(family) if each.null is not None}
+    nulls = {
+        index: at_least_uniform(each.null)
+        for index, each in enumerate(family)
+        if each.null is not None
+    }
     if not nulls:
         return p_values, p_fwer, threshold
-    for index in nulls:
-        if family[index].model.term.beside.size:
-            nulls[index] = at_least_uniform(nulls[index])
     observed = [family[index].model.observed() for index in nulls]
     null = np.hstack(list(nulls.values()))
     ends = np.cumsum([len(each) for each in observed])
