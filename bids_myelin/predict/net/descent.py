@@ -27,16 +27,16 @@ NEWTON_TOLERANCE = 0.1
 NEWTON_ERROR = 0.05
 # While no logit moves further than this, the loss cannot bend twice as much as assumed.
 SAFE_MOVE = 1.25
-# Features this near to selection join the working set early, which saves a round.
-NEARLY = 0.95
+# From this tolerance on, a solve does not look again for features that its last step let in.
+ROUGH = 1e-3
 
 
 @subroutine
-def descend(problem: Problem, block: Block, tolerance: float) -> bool:
+def descend(problem: Problem, block: Block) -> bool:
     """Move `block.coef` to the optimum, fill `block.linear`, and tell whether that converged.
 
-    `tolerance` bounds the length of the last sweep's change in the standardised coefficients,
-    which is about the change in a new row's prediction.
+    `block.tolerance` bounds the length of the last sweep's change in the standardised
+    coefficients, which is about the change in a new row's prediction.
     """
     x, coef, working, resting = problem.x, block.coef, block.working, block.resting
     n_working = n_resting = 0
@@ -47,10 +47,11 @@ def descend(problem: Problem, block: Block, tolerance: float) -> bool:
         n_resting += not in_use
     _predict(x, coef, working, n_working, block.linear)
     relative_tolerance = NEWTON_TOLERANCE if problem.logistic else 0.0
-    settled = False
+    settled, tolerance = False, load(block.tolerance, 0)
+    is_rough = not any_greater(splat(ROUGH), tolerance)
     for _ in range(MAX_NEWTON_STEPS):
         _linearise(problem, block)
-        n_woken = wake_features(problem, block, n_working, n_resting, 1.0 if settled else NEARLY)
+        n_woken = wake_features(problem, block, n_working, n_resting)
         if settled and not n_woken:
             return True
         n_working, n_resting = n_working + n_woken, n_resting - n_woken
@@ -58,7 +59,9 @@ def descend(problem: Problem, block: Block, tolerance: float) -> bool:
         _predict(x, coef, working, n_working, block.linear)
         if problem.logistic:
             move = _limit_step(block, n_working)
-            settled &= not any_greater(move * move * splat(NEWTON_ERROR), splat(tolerance))
+            settled &= not any_greater(move * move * splat(NEWTON_ERROR), tolerance)
+        if settled and is_rough:
+            return True
     return False
 
 

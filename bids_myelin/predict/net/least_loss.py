@@ -12,6 +12,7 @@ from bids_myelin.predict.net.paths import (
     LAST,
     Paths,
     position,
+    queue,
     share_of_gap,
     solve,
     solved_above,
@@ -84,18 +85,14 @@ def _loss_at(paths: Paths, index: int, tolerance: float) -> float:
     """Solve the points about this index, or when rough just the later one, and score them."""
     problem, solved, prediction = paths.problem, paths.tolerance, paths.prediction
     log_top, log_step, n_fits = problem.log_top, problem.log_step, len(problem.log_top)
-    fits, points = np.zeros(WIDTH, np.int64), np.zeros(WIDTH, np.int64)
     for side in range(int(tolerance > CLOSE), 2):
-        count = 0
         for fit in range(n_fits):
             at = position(log_top, log_step, fit, index)
             point = int(np.ceil(at) if side else at)
             if solved[fit, point] > tolerance:
-                fits[count], points[count] = fit, point
-                count += 1
-            if count == WIDTH or (count and fit == n_fits - 1):
-                solve(paths, fits, points, count, tolerance)
-                count = 0
+                queue(paths, fit, point, tolerance)
+            if paths.jobs.count[0] == WIDTH or fit == n_fits - 1:
+                solve(paths)
     total = 0.0
     for fit in range(n_fits - 1):
         at = position(log_top, log_step, fit, index)

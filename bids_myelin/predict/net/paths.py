@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bids_myelin.jit import subroutine
+from bids_myelin.jit import inner_loop, subroutine
 from bids_myelin.jit.lanes import (
     WIDTH,
     Floats,
@@ -30,11 +30,21 @@ UNSOLVED = np.inf
 FINAL_TOLERANCE = 1e-5
 
 
+class Jobs(NamedTuple):
+    """Points that wait to be solved together, or that just were."""
+
+    fit: Integers  # (WIDTH,)
+    point: Integers
+    tolerance: Doubles
+    count: Integers  # (1,), how many wait
+
+
 class Paths(NamedTuple):
     """What is known of every fit's path."""
 
     problem: Problem
     block: Block
+    jobs: Jobs
     tolerance: Doubles  # (fits, points), how closely each point is solved
     slot: Integers  # (fits, points), the row of `solutions` that holds it
     solutions: Floats  # (slots, columns), filled in order so that unused memory is never touched
@@ -49,15 +59,17 @@ class Paths(NamedTuple):
 def start_paths(problem: Problem) -> Paths:
     """Begin each path with the empty model at its first point."""
     (n_fits, n_columns), n_rows = problem.scale.shape, len(problem.y)
+    lists = np.zeros((3, WIDTH), np.int64)
     paths = Paths(
         problem,
         make_block(problem),
+        Jobs(lists[0], lists[1], np.zeros(WIDTH), np.zeros(1, np.int64)),
         np.empty((n_fits, N_PENALTIES)),
         np.zeros((n_fits, N_PENALTIES), np.int64),
         aligned(n_fits * N_PENALTIES, n_columns),
         aligned(n_rows, N_PENALTIES),
         aligned(WIDTH, n_columns),
-        np.zeros(WIDTH, np.int64),
+        lists[2],
         np.zeros(1, np.int64),
         np.zeros(1, np.int64),
     )
@@ -105,10 +117,22 @@ def solved_above(tolerance: Doubles, fit: int, point: int) -> int:
     return point
 
 
+@inner_loop
+def queue(paths: Paths, fit: int, point: int, tolerance: float) -> None:
+    """Add a point to the next solve, which has room for `WIDTH`."""
+    jobs, lane = paths.jobs, paths.jobs.count[0]
+    jobs.fit[lane], jobs.point[lane], jobs.tolerance[lane] = fit, point, tolerance
+    jobs.count[0] += 1
+
+
 @subroutine
-def solve(paths: Paths, fits: Integers, points: Integers, count: int, tolerance: float) -> None:
-    """Solve the first `count` pairs of fit and point together; at most `WIDTH`."""
+def solve(paths: Paths) -> int:
+    """Solve the queued points together, and return how many there were."""
     problem, block, staging = paths.problem, paths.block, paths.staging
+    fits, points, tolerances, waiting = paths.jobs
+    count, waiting[0] = waiting[0], 0
+    if not count:
+        return 0
     n_columns = staging.shape[1]
     moved = False
     for lane in range(WIDTH):
@@ -118,6 +142,7 @@ def solve(paths: Paths, fits: Integers, points: Integers, count: int, tolerance:
         paths.lane_fit[lane] = fit
         penalty = np.exp(problem.log_top[fit] - points[job] * problem.log_step[fit])
         penalty *= problem.share[fit]
+        block.tolerance[0, lane] = tolerances[job]
         block.lasso[0, lane] = penalty * problem.l1_ratio
         block.ridge[0, lane] = penalty * (1 - problem.l1_ratio) * problem.ridge_factor[fit]
     if moved:
@@ -128,7 +153,7 @@ def solve(paths: Paths, fits: Integers, points: Integers, count: int, tolerance:
         _guess(solved, slots, solutions, fits[job], points[job], staging, lane)
     for column in range(0, n_columns, WIDTH):
         transpose_tile(staging, 0, column, block.coef, column, 0)
-    paths.n_unconverged[0] += not descend(problem, block, tolerance)
+    paths.n_unconverged[0] += not descend(problem, block)
     for column in range(0, n_columns, WIDTH):
         transpose_tile(block.coef, column, 0, staging, 0, column)
     for lane in range(count):
@@ -136,12 +161,13 @@ def solve(paths: Paths, fits: Integers, points: Integers, count: int, tolerance:
         if solved[fit, point] == UNSOLVED:
             slots[fit, point] = paths.n_slots[0]
             paths.n_slots[0] += 1
-        solved[fit, point] = tolerance
+        solved[fit, point] = tolerances[lane]
         slot = slots[fit, point]
         for j in range(n_columns):
             solutions[slot, j] = staging[lane, j]
         for k in range(problem.fold_start[fit], problem.fold_start[fit + 1]):
             paths.prediction[problem.held_out[k], point] = block.linear[problem.held_out[k], lane]
+    return count
 
 
 @subroutine
@@ -161,7 +187,7 @@ def _seat_fits(paths: Paths) -> None:
         transpose_tile(staging, 0, column, paths.block.scale, column, 0)
 
 
-@subroutine
+@inner_loop
 def _guess(
     tolerance: Doubles,
     slot: Integers,
@@ -192,12 +218,10 @@ def _guess(
 @subroutine
 def full_fit(paths: Paths, index: int, coef: Doubles) -> float:
     """Solve closely on all rows; fill `coef` and return the intercept, on the data's own scale."""
-    problem = paths.problem
-    fits, points = np.zeros(1, np.int64), np.zeros(1, np.int64)
-    fit = fits[0] = len(problem.scale) - 1
-    points[0] = index
+    problem, fit = paths.problem, len(paths.tolerance) - 1
     if paths.tolerance[fit, index] > FINAL_TOLERANCE:
-        solve(paths, fits, points, len(fits), FINAL_TOLERANCE)
+        queue(paths, fit, index, FINAL_TOLERANCE)
+        solve(paths)
     solution = paths.solutions[paths.slot[fit, index]]
     intercept = problem.y_mean + problem.y_sd * solution[-1]
     for j in range(len(coef)):

@@ -178,11 +178,12 @@ def _describe_fits(
         for j in range(p):
             variance = sum_xx[j] * per_share - (sum_x[j] * per_share) ** 2
             scale[fit, j] = np.sqrt(np.float32(variance)) if variance > 1e-10 else BARRED
-            sum_xy[j] = abs(sum_xy[j] - sum_x[j] * mean_y) * per_share / scale[fit, j]
+            sum_xy[j] = abs(sum_xy[j] - sum_x[j] * mean_y) * per_share
         scale[fit, p:] = BARRED
         steepest = 1e-12
         for j in range(p):
-            steepest = max(steepest, sum_xy[j])
+            if sum_xy[j] > steepest * scale[fit, j]:
+                steepest = sum_xy[j] / scale[fit, j]
         problem.share[fit] = share
         problem.log_top[fit] = np.log(steepest / max(problem.l1_ratio, 1e-3))
         # glmnet's short path would end before ridge, which starts far higher, reached its best.

@@ -30,14 +30,14 @@ ROUNDING = 1e-6
 
 @subroutine
 def minimise_quadratic(
-    x: Floats, block: Block, n_working: int, tolerance: float, relative_tolerance: float
+    x: Floats, block: Block, n_working: int, tolerance: Lanes, relative_tolerance: float
 ) -> bool:
     """Sweep until the change is within either tolerance, and tell whether it met the first.
 
     The second is a share of the first sweep's change.
     """
     _measure_curvature(x, block, n_working)
-    goal = enough = change = splat(tolerance**2)
+    goal = enough = change = tolerance * tolerance
     run = splat(-SWEEPS_BEFORE_MOMENTUM)
     for sweep in range(MAX_SWEEPS):
         # In a fixed order, descent crawls when features share a factor, as parcels do.
