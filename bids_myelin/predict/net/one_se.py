@@ -129,7 +129,9 @@ def _trace(paths: Paths, tally: Tally, rows: Integers, until: int) -> None:
     while True:
         stride = max(int(FIRST_STEP / log_step[-1] + STEP_PER_DEPTH * index), 1)
         index = index + stride if index + 1.4 * stride < LAST else LAST
-        tolerance = FIRST_TOLERANCE + TOLERANCE_PER_DEPTH * crowding(paths.problem, index * log_step[-1])
+        tolerance = FIRST_TOLERANCE + TOLERANCE_PER_DEPTH * crowding(
+            paths.problem, index * log_step[-1]
+        )
         for row in rows:
             point = max(int(np.ceil(position(log_top, log_step, row, index))), 1)
             if solved_above(paths.tolerance, row, point) > LAST:
