@@ -48,7 +48,7 @@ REACH = 0.2
 @subroutine
 def choose_within_one_se(paths: Paths, errors: Doubles) -> int:
     """Return the chosen index, and fill `errors` with the rates that came to be settled."""
-    tally = start_tally(paths.problem)
+    tally = start_tally(paths)
     n, totals = len(tally.margin), tally.totals
     head = int(SHARED_DEPTH / paths.problem.log_step[-1])
     matters = np.zeros(N_PENALTIES, np.bool_)
@@ -133,7 +133,7 @@ def _trace(paths: Paths, tally: Tally, rows: Integers, until: int) -> None:
             paths.problem, index * log_step[-1]
         )
         for row in rows:
-            point = max(int(np.ceil(position(log_top, log_step, row, index))), 1)
+            point = int(np.ceil(position(log_top, log_step, row, index)))
             if solved_above(paths.tolerance, row, point) > LAST:
                 queue(paths, row, point, tolerance)
         _solve_and_judge(paths, tally)

@@ -39,8 +39,9 @@ class Tally(NamedTuple):
 
 
 @subroutine
-def start_tally(problem: Problem) -> Tally:
-    """Begin with nothing known."""
+def start_tally(paths: Paths) -> Tally:
+    """Begin with what the empty models predict."""
+    problem = paths.problem
     x, n = problem.x, len(problem.log_top) - 1
     margin, doubt = np.zeros((n, N_PENALTIES)), np.zeros((n, N_PENALTIES))
     totals, size = np.zeros((VARIANCE + 1, N_PENALTIES)), np.zeros(n)
@@ -50,7 +51,10 @@ def start_tally(problem: Problem) -> Tally:
             size[row] += x[j, row] ** 2
     for row in range(n):
         size[row] = max(np.sqrt(size[row] / problem.n_features), 1.0)
-    return Tally(margin, doubt, totals, np.zeros(n, np.int64), size)
+    tally = Tally(margin, doubt, totals, np.zeros(n, np.int64), size)
+    for row in range(n):
+        judge(paths, tally, row, 0)
+    return tally
 
 
 @inner_loop
@@ -72,7 +76,7 @@ def judge(paths: Paths, tally: Tally, row: int, point: int) -> None:
     tolerance, prediction = paths.tolerance, paths.prediction
     margins, doubts, totals, reached = tally.margin, tally.doubt, tally.totals, tally.reached
     sign, step, size = 2 * paths.problem.y[row] - 1, log_step[row], tally.row_size[row]
-    below, above = solved_below(tolerance, row, point - 1), point
+    below, above = max(solved_below(tolerance, row, point - 1), 0), point
     first = int((log_top[-1] - log_top[row] + below * step) / log_step[-1]) if below else 0
     for index in range(min(max(first, 0), reached[row]), N_PENALTIES):
         at = position(log_top, log_step, row, index)
