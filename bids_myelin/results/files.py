@@ -24,7 +24,7 @@ from bids_myelin.results.tables import ByVisit, Scores
 from bids_myelin.study.arrays import plain
 from bids_myelin.tsv import read_columns, write_table
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 SUMMARY = "summary.json"
 ATLAS = "atlas.dlabel.nii"  # unless it is Glasser's
 _QUALITY, _MAPS = "qa/qa.json", "qa/maps.npz"
@@ -136,7 +136,7 @@ class Stored:
         refuse_newer(path, version, FORMAT_VERSION)
         with _reading(path):
             findings, run, settings = _records(content)
-        if version == FORMAT_VERSION:
+        if version > 1:  # format 3 only added to format 2
             return cls(folder, top, version, findings, run, settings)
         records = _records(publishable(content, setting_places(run.settings, top.parents[1])))
         return cls(folder, top, version, *records, migrations.migrate(*records))

@@ -16,7 +16,7 @@ from bids_myelin.errors import DataError, refuse_newer
 from bids_myelin.results.run import MapKind
 
 MODEL_FORMAT = "bids-myelin model"
-MODEL_VERSION = 2
+MODEL_VERSION = 3
 
 Record = Mapping[str, Any]
 

@@ -18,7 +18,7 @@ def apply(study, model, *options, name="main"):
 
 def test_a_model_is_versioned_text_with_nothing_of_the_participants(model):
     text = model.read_text()
-    assert json.loads(text)["format_version"] == 2
+    assert json.loads(text)["format_version"] == 3
     assert "sub-0" not in text
 
     def lengths(item):
@@ -71,7 +71,7 @@ def test_a_model_that_cannot_apply_is_refused(study, make_study, model):
     assert "No table has age" in refusal(new, code=65)
     document = json.loads(model.read_text())
     for change, message in [
-        ({"format_version": 3}, "Upgrade bids-myelin"),
+        ({"format_version": 4}, "Upgrade bids-myelin"),
         ({"format": "other"}, "is not a model"),
         ({"pipeline": {}}, "is damaged"),
         ({"site_column": 3}, "is damaged"),
