@@ -14,7 +14,7 @@ from simulated_studies import noise, plant, study
 from threadpoolctl import threadpool_limits
 
 from bids_myelin.predict import Analysis, PredictSettings, Variable
-from bids_myelin.predict.resampling.crossval import fit_best
+from bids_myelin.predict.resampling.crossval import fit_best, predict_rows
 from bids_myelin.predict.sample import build_sample
 from bids_myelin.predict.scoring.predictions import Predictions
 from bids_myelin.predict.scoring.scores import Scorer
@@ -54,11 +54,10 @@ def covers(rng: np.random.Generator, score: str, size: float, n: int, options: d
     ]
 
     def predictions(sample, tests):
-        outputs = [
-            each.predict(sample.take(test)) for each, test in zip(fitted, tests, strict=True)
-        ]
-        baselines = [each.baseline for each in fitted]
-        return Predictions.gather(tests, range(len(tests)), outputs, baselines)
+        each = enumerate(zip(fitted, tests, strict=True))
+        return Predictions.join(
+            [predict_rows(model, sample, test, fold, settings) for fold, (model, test) in each]
+        )
 
     whole = build_sample(everyone, target)
     shares = np.array_split(rows[n:], folds.per_repeat) * folds.n_repeats

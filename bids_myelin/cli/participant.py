@@ -21,7 +21,7 @@ _MAPS = {
     "the same way, and takes the cross-sectional ones if as many have both",
     "--atlas NAME|FILE": "Glasser (default), Desikan, Schaefer100, 200, 300 or 400, a .dlabel.nii, "
     "or a left and a right .label.gii, on fs_LR 32k. The group level takes any atlas, "
-    "or vertices to test every vertex by TFCE",
+    "or vertices to predict from every vertex and test each by TFCE",
     "--dry-run": "list each visit's inputs, commands and problems, and write nothing",
     "--bids-filter-file FILE": 'JSON that chooses among scans, such as {"t1w": {"run": 1}}',
 }

@@ -138,9 +138,6 @@ def read_inputs(run: RunSettings, settings: GroupSettings, quality: QualitySetti
     """
     if settings.apply_model:
         settings.refuse_idle_when_applying()
-    if settings.cohort.at_vertices and settings.prediction:
-        log.info("Vertices are tested for differences only. To predict, run again without `atlas`.")
-        settings = replace(settings, prediction=False)
     with _collected_warnings() as warnings:
         # 1. The files.
         compared = load_maps(settings.compare_maps)

@@ -30,6 +30,7 @@ from bids_myelin.tables.spelling import match_names
 
 log = logging.getLogger(__name__)
 
+SMOOTHING = "smooth_fwhm_mm"  # its key in a pipeline of vertices
 # A model from Python may not say these. None leaves it to the options and the data.
 _FROM_PYTHON: dict[str, Any] = {
     "predicts_from_change": None,

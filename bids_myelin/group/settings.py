@@ -22,6 +22,8 @@ SESSION_WORDS = ("visit", "session", "session_id")
 MAX_VISITS = 50_000
 MAX_FEATURES = 20_000
 MAX_FWHM_MM = 30
+# Saving a model of the vertices takes about 3 MB of memory for each scan.
+MAX_SCANS_AT_VERTICES = 3000
 MAX_MODELS = 20_000_000
 # A stored model uses these settings. It refuses all others, so a new one cannot be ignored.
 _USED_WHEN_APPLYING = (
@@ -145,7 +147,7 @@ class CohortSettings:
 
     @property
     def at_vertices(self) -> bool:
-        """Whether every vertex is tested, beside the parcels of the stored tables."""
+        """Whether every vertex is analysed, beside the parcels of the stored tables."""
         return [word.casefold() for word in self.atlas] == [VERTICES]
 
     @property
@@ -201,8 +203,15 @@ class GroupSettings:
             raise UsageError("--protocol takes one measure. Give each in a run of its own.")
         if self.cohort.train_on and (self.predict.protocol or not self.prediction):
             raise UsageError(
-                "--train-on predicts by the usual cross-validation. Leave out --protocol, "
-                "--no-prediction and --atlas vertices."
+                "--train-on predicts by the usual cross-validation. Leave out --protocol and "
+                "--no-prediction."
+            )
+        if self.cohort.at_vertices and self.cohort.train_on:
+            raise UsageError("--train-on predicts from parcels. Leave out --atlas vertices.")
+        if self.cohort.at_vertices and self.prediction and len(self.cohort.measures) > 1:
+            raise UsageError(
+                "--atlas vertices predicts from one measure at a time. Give each in a run of its "
+                "own, or add --no-prediction."
             )
 
     def refuse_idle_when_applying(self) -> None:

@@ -10,13 +10,11 @@ from bids_myelin.errors import UsageError
 from bids_myelin.predict import checks, notes
 from bids_myelin.predict.arm import Arm
 from bids_myelin.predict.assembly.comparison import compare
-from bids_myelin.predict.assembly.importance import describe_model
 from bids_myelin.predict.assembly.summary import build_result
 from bids_myelin.predict.models import ESTIMATOR_COST, MODELS, model_name
 from bids_myelin.predict.resampling.baselines import BOTH, add_background
 from bids_myelin.predict.resampling.crossval import (
     CURVE_STEPS,
-    cross_validate,
     fit_best,
     predict_rows,
     thin,
@@ -24,8 +22,10 @@ from bids_myelin.predict.resampling.crossval import (
 )
 from bids_myelin.predict.resampling.protocol import permute_in_fold
 from bids_myelin.predict.result import Result
+from bids_myelin.predict.scoring.predictions import Predictions
 from bids_myelin.predict.settings import PredictSettings
 from bids_myelin.predict.splits import Folds, outer_folds
+from bids_myelin.predict.vertex_arm import VertexArm
 from bids_myelin.stats.shuffles import SHUFFLES, shuffle_rng
 from bids_myelin.study import Study
 from bids_myelin.study.arrays import Arrays
@@ -140,14 +140,16 @@ class Analysis:
                 if piece.arm == number:
                     keys.setdefault(piece.kind, []).append(piece.key)
             arrays = {kind: _merge([done[key] for key in each]) for kind, each in keys.items()}
-            final = fit_best(arm.sample, arm.settings, self._rng(FINAL_FIT))
-            results.append(build_result(arm, arrays, self.folds, final, self.notes))
+            final = arm.fit_to_everyone(self._rng(FINAL_FIT))
+            results.append(build_result(arm, arrays, self.folds, *final, self.notes))
         return compare(results)
 
     def _rng(self, *stream: int) -> np.random.Generator:
         return np.random.default_rng([self.settings.seed, *stream])
 
     def _draw_folds(self, targets: list[np.ndarray], rng: np.random.Generator) -> Folds:
+        if self.study.vertices is not None:  # the same for every shuffle; see VertexArm
+            return outer_folds(self._design, [], self.settings, self._rng(FOLDS))
         labels = [
             checks.labels_of(target)._replace(y=y)
             for target, y in zip(self.study.targets, targets, strict=True)
@@ -155,17 +157,18 @@ class Analysis:
         return outer_folds(self._design, labels, self.settings, rng)
 
     def _make_arms(self) -> Iterator[Arm]:
+        make = Arm if self.study.vertices is None else VertexArm
         for number, target in enumerate(self.study.targets):
             models = checks.models_for(target, self.settings)
             if not self.settings.compare_models:
                 settings = replace(self.settings, models=models)
-                yield Arm(target.name, self.study, number, settings, self.folds)
+                yield make(target.name, self.study, number, settings, self.folds)
                 continue
             names = [model_name(model) for model in models]
             for place, (name, model) in enumerate(zip(names, models, strict=True)):
                 alone = replace(self.settings, models=(model,), compare_models=False)
                 suffix = name if names.count(name) == 1 else f"{name}{place + 1}"
-                yield Arm(f"{target.name}_{suffix}", self.study, number, alone, self.folds)
+                yield make(f"{target.name}_{suffix}", self.study, number, alone, self.folds)
 
     def _cut(self, number: int) -> Iterator[Piece]:
         arm, n_folds = self.arms[number], len(self.folds.tests)
@@ -185,14 +188,17 @@ class Analysis:
         cost *= 5 if self.settings.protocol or len(arm.settings.models) > 1 else 1
         cost *= max(arm.sample.predictors.size, 20_000)
         for kind, n_units, models_each in work:
-            step = max(PIECE_SIZE // (cost * models_each), 1)
+            reads_vertices = kind != "null" and isinstance(arm, VertexArm)
+            size = arm.study.vertices.size if reads_vertices else cost * models_each
+            step = max(PIECE_SIZE // size, 1)
             for start in range(0, n_units, step):
                 stop = min(start + step, n_units)
                 yield Piece(number, kind, start, stop, (stop - start) * models_each)
 
     def _fit_folds(self, arm: Arm, kind: str, numbers: range) -> Iterator[Arrays]:
-        sample, settings = arm.rows_and_method(kind)
-        for number, train, test in usable_folds(sample, arm.own(self.folds), numbers):
+        rows, settings = arm.rows_and_method(kind)
+        for number, train, test in usable_folds(rows, arm.own(self.folds), numbers):
+            sample = arm.for_training(rows, train)
             rng, training = self._rng(FITS, number), sample.take(train)
             if kind.startswith("curve"):
                 training = thin(training, int(kind.removeprefix("curve")), rng)
@@ -210,7 +216,7 @@ class Analysis:
                 "converged": pipeline.model.converged,
                 "choice": pipeline.choice,
             }
-            described = describe_model(pipeline, training) if kind == "observed" else {}
+            described = arm.describe(pipeline, training, train) if kind == "observed" else {}
             yield arrays | {k: np.array([v]) for k, v in facts.items()} | _sums(described)
 
     def _permute_in_folds(self, arm: Arm, numbers: range) -> Iterator[Arrays]:
@@ -222,11 +228,16 @@ class Analysis:
         """Rerun the analysis on shuffled labels, from the drawing of folds on."""
         rng = shuffle_rng(self.settings.seed, number)
         source = arm.shuffler.draw(rng)
-        sample = arm.sample.relabel(source, arm.spreads)
+        for_training, y, parts = arm.shuffled(source), arm.sample.y[source], []
         targets = [target.values.copy() for target in self.study.targets]
-        targets[arm.target_number][arm.known] = sample.y
-        held = cross_validate(sample, arm.own(self._draw_folds(targets, rng)), arm.settings, rng)
-        score = arm.scorer._replace(sample=sample).main_score(held)
+        targets[arm.target_number][arm.known] = y
+        tests = arm.own(self._draw_folds(targets, rng))
+        for fold, train, test in usable_folds(arm.sample, tests, range(len(tests))):
+            sample = for_training(train)
+            pipeline = fit_best(sample.take(train), arm.settings, rng)
+            parts.append(predict_rows(pipeline, sample, test, fold, arm.settings))
+        scorer = arm.scorer._replace(sample=arm.sample._replace(y=y))
+        score = scorer.main_score(Predictions.join(parts))
         return {
             "score": np.array([score]),
             "parcels": arm.spreads.evidence(arm.regions, source)[None],

@@ -1,12 +1,16 @@
 """One target with one model, or with one set of models to choose from."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from bids_myelin.errors import DataError
+from bids_myelin.predict.importance import describe_model
+from bids_myelin.predict.pipeline import Pipeline
 from bids_myelin.predict.resampling.baselines import BOTH, PARCELS
+from bids_myelin.predict.resampling.crossval import fit_best
 from bids_myelin.predict.sample import Sample, build_sample
 from bids_myelin.predict.scoring.scores import Scorer
 from bids_myelin.predict.settings import PredictSettings
@@ -16,6 +20,7 @@ from bids_myelin.stats.parcel_qa import screen
 from bids_myelin.stats.shuffles import Shuffler
 from bids_myelin.stats.spreads import Spreads
 from bids_myelin.study import Study
+from bids_myelin.study.arrays import Arrays
 
 
 class Arm:
@@ -73,6 +78,23 @@ class Arm:
             sample = build_sample(study, self.target, covariates=(), confounds=confounds)
             return sample, replace(settings, harmonize="means")
         return self.sample, settings
+
+    def for_training(self, sample: Sample, train: np.ndarray) -> Sample:
+        """Give all rows of a sample as the model of one training set takes them."""
+        return sample
+
+    def shuffled(self, source: np.ndarray) -> Callable[[np.ndarray], Sample]:
+        """Give `for_training` of this arm's sample, with each row's label from its `source`."""
+        sample = self.sample.relabel(source, self.spreads)
+        return lambda _: sample
+
+    def describe(self, pipeline: Pipeline, training: Sample, train: np.ndarray) -> Arrays:
+        """Give one fold's use of each variable, as arrays that add up over folds."""
+        return describe_model(pipeline, training)
+
+    def fit_to_everyone(self, rng: np.random.Generator) -> tuple[Pipeline, Sample]:
+        """Give the pipeline that is saved, and the sample as it takes it."""
+        return fit_best(self.sample, self.settings, rng), self.sample
 
     def own(self, folds: Folds) -> list[np.ndarray]:
         """Number the held-out rows of the whole study's folds as this arm's rows."""

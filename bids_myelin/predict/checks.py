@@ -16,6 +16,8 @@ from bids_myelin.study.design import Design, Labels, rows_by_code
 
 MOST_PAIRS = 250_000
 MOST_CLASSES = 20
+# These mean the same for components as for vertices. The others scale or pick single columns.
+VERTEX_MODELS = (DEFAULT_MODEL, "svm")
 
 
 def complete_rows(study: Study, settings: PredictSettings) -> tuple[Study, list[str]]:
@@ -87,6 +89,8 @@ def resolve(study: Study, design: Design, settings: PredictSettings) -> PredictS
         check_target(study, design, target, settings)
     if settings.target_transform != "none" and all(each.levels for each in study.targets):
         raise UsageError("`target_transform` is for a continuous target. Leave it out.")
+    if study.vertices is not None:
+        _check_vertices(settings)
     if settings.protocol:
         _check_protocol(study, design)
         permutations = 100 if settings.permutations is None else settings.permutations
@@ -142,6 +146,21 @@ def check_target(study: Study, design: Design, target: Variable, settings: Predi
                 f"Site {name} has {count} people of level {reference}, too few to estimate its "
                 "effect from. Leave out `site_reference`, or that site."
             )
+
+
+def _check_vertices(settings: PredictSettings) -> None:
+    """Refuse folds that depend on the target, and what a rotation of the vertices would alter."""
+    unsuited = {
+        "`protocol`": settings.protocol,
+        "`cv='pairs'`": settings.cv == "pairs",
+        "`harmonize='combat'`": settings.harmonize == "combat",
+    }
+    for option in (name for name, is_given in unsuited.items() if is_given):
+        raise UsageError(f"{option} cannot be used to predict from vertices. Leave it out.")
+    for model in (each for each in settings.models if each not in VERTEX_MODELS):
+        raise UsageError(
+            f"{model_name(model)} cannot predict from vertices. Use {' or '.join(VERTEX_MODELS)}."
+        )
 
 
 def _check_protocol(study: Study, design: Design) -> None:

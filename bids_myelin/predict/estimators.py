@@ -17,7 +17,7 @@ from bids_myelin.errors import DataError, UsageError
 from bids_myelin.messages import listing
 from bids_myelin.predict import checks
 from bids_myelin.predict.apply import predict
-from bids_myelin.predict.assembly.importance import describe_model
+from bids_myelin.predict.importance import describe_model
 from bids_myelin.predict.models import DEFAULT_MODEL
 from bids_myelin.predict.resampling.crossval import fit_best
 from bids_myelin.predict.sample import build_sample

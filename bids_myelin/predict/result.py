@@ -79,14 +79,14 @@ class Result:
         """Add what other analyses found for the same target, or for no target in particular."""
         findings, tables, maps, norms = self.findings, self.tables, self.maps, self.norms
         for other in (each for each in others if each.target in ("", self.target)):
-            tables = tables | other.tables
+            tables, maps = tables | other.tables, maps | other.maps
             if isinstance(findings, Fitted) and isinstance(found := other.findings, Contrasted):
                 notes = [*findings.notes, *found.notes]
                 findings = structs.replace(findings, differences=found.differences, notes=notes)
             if isinstance(findings, Fitted | Contrasted) and isinstance(other.findings, Normed):
                 notes = [*findings.notes, *other.findings.notes]
                 findings = structs.replace(findings, norms=other.findings.norms, notes=notes)
-                maps, norms = maps | other.maps, other.norms
+                norms = other.norms
         return replace(self, findings=findings, tables=tables, maps=maps, norms=norms)
 
 

@@ -21,6 +21,7 @@ class Layout(NamedTuple):
     covariate_factors: tuple[slice, ...]  # likewise among the predictors, for three or more levels
     reference: int | None = None  # the one class that site effects are estimated from
     measure_starts: tuple[int, ...] = ()  # among the parcels, as `Study` has them
+    is_rotated: bool = False  # the parcels are principal components, whose sizes must be kept
 
     @property
     def n_outputs(self) -> int:
@@ -67,6 +68,23 @@ class Sample(NamedTuple):
             sites = slice(end + columns.shape[1], nuisance.shape[1])
             layout = layout._replace(factors=(*layout.factors[:-1], sites))
         return self._replace(nuisance=nuisance, layout=layout)
+
+    def with_parcels(
+        self, values: np.ndarray, names: tuple[str, ...], *, is_rotated: bool = False
+    ) -> "Sample":
+        """Put other (rows, columns) in place of the parcels."""
+        old, shift = self.layout, len(names) - self.layout.n_parcels
+        layout = old._replace(
+            names=names + old.names[old.n_parcels :],
+            n_parcels=len(names),
+            covariate_factors=tuple(
+                slice(each.start + shift, each.stop + shift) for each in old.covariate_factors
+            ),
+            measure_starts=(),
+            is_rotated=is_rotated,
+        )
+        predictors = np.hstack([values, self.predictors[:, old.n_parcels :]])
+        return self._replace(predictors=predictors, layout=layout)
 
     def relabel(self, source: np.ndarray, spreads: Spreads) -> "Sample":
         """Give each row the target, covariates and spread of the row that `source` names."""

@@ -26,6 +26,9 @@ AS_PUBLISHED: dict[str, Any] = {
     "learning_curve": False,
 }
 N_PERMUTATIONS = 1000
+# Of the vertices. Up to as many training scans nothing is lost, and a fit never costs much more
+# than one to Glasser's parcels.
+MOST_COMPONENTS = 400
 LEAST = {"folds": 2, "repeats": 1, "inner_folds": 2, "permutations": 0, "bootstraps": 0, "seed": 0}
 _OPEN_UNDER_PROTOCOL = ("protocol", "permutations", "bootstraps", "seed")
 

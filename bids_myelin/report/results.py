@@ -163,6 +163,15 @@ class Results(Stored):
         return "parcel" if self.run.features.atlas else "feature"
 
     @property
+    def predicts_from_vertices(self) -> bool:
+        return isinstance(self.findings, Fitted) and self.settings.atlas == "vertices"
+
+    @property
+    def predictors(self) -> str:
+        """What to call all the features that the models took."""
+        return "vertices" if self.predicts_from_vertices else f"{self.unit}s"
+
+    @property
     def has_curves(self) -> bool:
         """Whether confounds could act along curves and together, which format 1 left out."""
         return self.format_version > 1 and not self.is_protocol

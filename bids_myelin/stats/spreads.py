@@ -37,6 +37,13 @@ class Spreads(NamedTuple):
         deviations = left[:, differ] / root[:, None]
         return cls(regions.parcels[differ], deviations, model.of(differ), model, regions.shuffled)
 
+    def shared_by(self, others: RegionModel) -> Self:
+        """Give other responses the part of the unequal spread that all these parcels share."""
+        moved = slice(None if np.ptp(self.model.shared) else 0)
+        left = others.residuals[0].left[:, moved] / np.sqrt(others.design.weights())[:, None]
+        scales = self.model.shared[:, None]
+        return self._replace(parcels=others.parcels[moved], deviations=left, scales=scales)
+
     def evidence(self, regions: RegionModel, source: np.ndarray) -> np.ndarray:
         """Give the parcels' own evidence under the same shuffle as `rescale`."""
         return regions.evidence(source, self.model)

@@ -143,6 +143,9 @@ class Study:
         Variables to give scores by, and to relate to parcels and to per-person accuracy.
     person, visit, family, site
         A label for each scan. By default each scan is a person, and each person a family.
+    vertices
+        (scans, vertices) to predict from in place of `X`, whose parcels are then only described
+        and tested.
     measure_starts
         If `X` holds several measures side by side, the column at which each but the first starts.
         Parcel QA judges each measure by itself.
@@ -164,6 +167,7 @@ class Study:
     visit: Any = None
     family: Any = None
     site: Any = None
+    vertices: Any = None
     measure_starts: tuple[int, ...] = ()
     n_measures: int = 1
     origin: Any = None
@@ -176,6 +180,10 @@ class Study:
         names = tuple(map(str, given)) or tuple(f"x{j}" for j in range(X.shape[1]))
         settled: dict[str, Any] = {"X": X, "feature_names": names}
         settled["origin"] = self.origin or origin_of(self.X)
+        if self.vertices is not None:
+            settled["vertices"] = vertices = _as_numbers(self.vertices, "vertices", np.float32)
+            if vertices.ndim != 2 or len(vertices) != len(X) or np.isinf(vertices).any():
+                raise DataError("vertices needs a row for each row of X, with NaN for missing.")
         variables = {role: tuple(getattr(self, role)) for role in _VARIABLE_ROLES}
         columns = {
             f"{each.name} (in {role})": each for role in variables for each in variables[role]
@@ -240,10 +248,15 @@ class Study:
         changes: dict[str, Any] = {"X": self.X[rows]}
         for role in _VARIABLE_ROLES:
             changes[role] = tuple(each.take(rows) for each in getattr(self, role))
-        for role in _LABEL_ROLES:
+        for role in (*_LABEL_ROLES, "vertices"):
             if getattr(self, role) is not None:
                 changes[role] = getattr(self, role)[rows]
         return replace(self, **changes)
+
+
+def vertex_names(n_vertices: int) -> tuple[str, ...]:
+    """Name the columns of `Study.vertices`, as a saved model does."""
+    return tuple(f"vertex {number}" for number in range(n_vertices))
 
 
 def origin_of(X: Any) -> Any:
@@ -267,9 +280,9 @@ def _as_label(value: Any) -> str:
     return "" if text in ("None", "nan", "<NA>", "NaT") else text.removesuffix(".0")
 
 
-def _as_numbers(values: Any, name: str) -> np.ndarray:
+def _as_numbers(values: Any, name: str, dtype: type = float) -> np.ndarray:
     try:
-        return np.asarray(values, dtype=float, order="C")
+        return np.asarray(values, dtype=dtype, order="C")
     except (TypeError, ValueError) as error:
         raise DataError(f"{name} must hold only numbers, with NaN for missing: {error}.") from None
 

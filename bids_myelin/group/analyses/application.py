@@ -6,16 +6,19 @@ from dataclasses import replace
 import numpy as np
 
 from bids_myelin.dataset.derivatives.bias_correction import Means
+from bids_myelin.dataset.derivatives.dense import StoredMaps
 from bids_myelin.dataset.derivatives.map_kind import INDIVIDUAL_MEAN, UNKNOWN
 from bids_myelin.dataset.derivatives.pooling import may_lack_own_mean
 from bids_myelin.errors import AppError, DataError
 from bids_myelin.group.analyses.age_units import check_age_units
 from bids_myelin.group.analyses.plan import Plan
+from bids_myelin.group.analyses.target_study import cohort_vertices
 from bids_myelin.group.analyses.unlike_maps import refuse_processing_tied_to_target
 from bids_myelin.group.cohort.columns import Column, ColumnReader
+from bids_myelin.group.features.dense import read_vertices
 from bids_myelin.group.features.measures import load_measures, regions_of
 from bids_myelin.group.inputs import Inputs
-from bids_myelin.group.model_file import StoredModel
+from bids_myelin.group.model_file import SMOOTHING, StoredModel
 from bids_myelin.group.questions import Questions
 from bids_myelin.predict.apply import apply_model
 from bids_myelin.results.findings import Applied
@@ -36,6 +39,9 @@ def plan(inputs: Inputs) -> Plan:
         alone = inputs.only([measure] if measure else [])
         _refuse_other_correction(alone, model, measure)
         refuse_processing_tied_to_target(alone, study)
+    if model.saved.is_of_vertices and inputs.features.kind:
+        vertices = cohort_vertices(inputs, model.pipeline.get(SMOOTHING))[1]
+        study = replace(study, vertices=vertices.values)
     notes = check_age_units(model.saved, inputs.cohort)
     familiar = _training_people(inputs, model)
     result = apply_model(model.pipeline, study, inputs.settings.predict, trained_on=familiar)
@@ -56,7 +62,9 @@ def _refuse_other_correction(inputs: Inputs, model: StoredModel, measure: str) -
         scaling = model.saved.pipeline.steps.scaling
         means = dict(zip(scaling.columns, scaling.center, strict=True))
         own = regions_of(measure, model.saved.feature_names)
-        typical = features.atlas.paint(list(own.values()), [means.get(j, np.nan) for j in own])
+        typical = np.array([means.get(j, np.nan) for j in own])
+        if not model.saved.is_of_vertices:
+            typical = features.atlas.paint(list(own.values()), typical)
         fitted = Means(float(np.nanmean(typical))).correction()
     visits, kind = inputs.cohort.visits, features.stored.kind or features.kind
     if given == UNKNOWN and not may_lack_own_mean(inputs.run.output_dir, visits, kind):
@@ -89,11 +97,15 @@ def _training_people(inputs: Inputs, model: StoredModel) -> set[str]:
                 saved.feature_names,
                 inputs.quality.exclude,
             )
-    places = [
-        -1 if each is None else each for each in match_names(saved.feature_names, features.names)
-    ]
-    values = np.where(np.array(places) < 0, np.nan, features.values[:, places])
-    found = [features.visits[row] for row in np.flatnonzero(saved.fingerprints.recognise(values))]
+    if saved.is_of_vertices and features.kind:
+        stored = StoredMaps.of(inputs.run.output_dir, features.kind, features.visits)
+        values = read_vertices(stored, features.visits, (), model.pipeline.get(SMOOTHING, 0)).values
+    else:
+        matches = match_names(saved.feature_names, features.names)
+        places = [-1 if each is None else each for each in matches]
+        values = np.where(np.array(places) < 0, np.nan, features.values[:, places])
+    is_familiar = saved.fingerprints.recognise(np.asarray(values, float))
+    found = [features.visits[row] for row in np.flatnonzero(is_familiar)]
     people = {visit.participant_id for visit in found}
     cohort, family = inputs.cohort, inputs.cohort.column("family")
     if not (found and family):

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from msgspec import structs
 
-from bids_myelin.dataset.derivatives.dense import StoredMaps
 from bids_myelin.errors import UsageError
-from bids_myelin.group.features.dense import read_vertices
+from bids_myelin.group.analyses.target_study import cohort_vertices
+from bids_myelin.group.features.dense import on_cortex
 from bids_myelin.group.inputs import Inputs
 from bids_myelin.predict.result import Result
 from bids_myelin.results import tables
@@ -53,12 +53,8 @@ class EffectMaps:
                 "`compare_maps` must know where the features lie, and their names are not those "
                 "of an atlas that is installed. Leave it out, or use the participant level's maps."
             )
-        cohort, settings, kind = inputs.cohort, inputs.settings.cohort, inputs.features.kind
-        if kind and settings.at_vertices:
-            self._stored = StoredMaps.of(inputs.run.output_dir, kind, cohort.scans)
-            log.info("Reading %d dense maps.", len(cohort.scans))
-            fwhm_mm = settings.smooth_fwhm or 0
-            self.vertices = read_vertices(self._stored, cohort.visits, cohort.baselines, fwhm_mm)
+        if (settings := inputs.settings.cohort).at_vertices:
+            self._stored, self.vertices = cohort_vertices(inputs, settings.smooth_fwhm)
             self.work = VertexEffects(targets, self.vertices)
 
     def added_to(self, result: Result, target: int, done: Mapping[str, Arrays]) -> Result:
@@ -82,7 +78,7 @@ class EffectMaps:
             own["cluster"] = _dense(
                 table, np.where(numbers < 0, 0, numbers + len(rows) + 1)[table.name]
             )
-            rows += _clusters(table, own, _on_cortex(vertices.areas), atlas)
+            rows += _clusters(table, own, on_cortex(vertices.areas), atlas)
             prefix = f"{table.contrast[0]}: " if isinstance(table, tables.Pairs) else ""
             maps.setdefault(table.file, {}).update({prefix + name: own[name] for name in own})
         main, n_unequal_spread = found[0]
@@ -162,13 +158,7 @@ class EffectMaps:
 
 def _dense(table: tables.Effects, values: np.ndarray) -> np.ndarray:
     """Spread a column of a table of vertices over a dense map."""
-    return _on_cortex(values, table.name)
-
-
-def _on_cortex(values: np.ndarray, vertices: np.ndarray | slice = slice(None)) -> np.ndarray:
-    dense = np.full(N_DENSE, np.nan)
-    dense[np.flatnonzero(cortex_mask())[vertices]] = values
-    return dense
+    return on_cortex(values, table.name)
 
 
 def _clusters(

@@ -1,16 +1,21 @@
 """Predicting the targets, by nested cross-validation with a permutation test."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 from bids_myelin.errors import UsageError
 from bids_myelin.group.analyses.plan import Plan
-from bids_myelin.group.analyses.target_study import target_study, with_positive
+from bids_myelin.group.analyses.target_study import cohort_vertices, target_study, with_positive
 from bids_myelin.group.analyses.unlike_maps import refuse_processing_tied_to_target
 from bids_myelin.group.cohort.training import Division
+from bids_myelin.group.features.dense import on_cortex
 from bids_myelin.group.inputs import Inputs
-from bids_myelin.group.settings import MAX_MODELS
+from bids_myelin.group.model_file import SMOOTHING
+from bids_myelin.group.settings import MAX_MODELS, MAX_SCANS_AT_VERTICES, GroupSettings
 from bids_myelin.predict.analysis import Analysis
+from bids_myelin.predict.result import Result
 from bids_myelin.predict.transfer import Transfer
+from bids_myelin.study.arrays import Arrays
 from bids_myelin.tables.spelling import level_key
 
 
@@ -22,6 +27,14 @@ def is_wanted(inputs: Inputs) -> bool:
 def plan(inputs: Inputs) -> Plan:
     """Check the cohort and the design, and cut the fitting into pieces."""
     settings, study = inputs.settings, target_study(inputs)
+    if settings.cohort.at_vertices:
+        if len(study.X) > MAX_SCANS_AT_VERTICES:
+            raise UsageError(
+                f"Prediction from vertices takes at most {MAX_SCANS_AT_VERTICES:,} scans, and "
+                f"these are {len(study.X):,}. Add --no-prediction, or choose an atlas."
+            )
+        vertices = cohort_vertices(inputs, settings.cohort.smooth_fwhm)[1]
+        study = replace(study, vertices=vertices.values)
     spelling = {level_key(level): level for target in study.targets for level in target.levels}
     given = settings.predict.site_reference
     reference = given and spelling.get(level_key(given), given)
@@ -33,7 +46,22 @@ def plan(inputs: Inputs) -> Plan:
         )
     settled = with_positive(settings, analysis.study, analysis.settings)
     work = _for_everyone(analysis, inputs, inputs.division) if inputs.division else analysis
-    return Plan(finish=work.finish, work=work, settings=settled, notes=analysis.notes)
+
+    def finish(done: Mapping[str, Arrays]) -> list[Result]:
+        return [_at_vertices(each, settings) if each.maps else each for each in work.finish(done)]
+
+    return Plan(finish=finish, work=work, settings=settled, notes=analysis.notes)
+
+
+def _at_vertices(result: Result, settings: GroupSettings) -> Result:
+    """Make a result's maps dense, and tell its model how they were smoothed."""
+    assert result.model
+    maps = {
+        file: {name: on_cortex(values) for name, values in own.items()}
+        for file, own in result.maps.items()
+    }
+    model = result.model | {SMOOTHING: settings.cohort.smooth_fwhm or 0}
+    return replace(result, maps=maps, model=model)
 
 
 def _for_everyone(analysis: Analysis, inputs: Inputs, division: Division) -> Transfer:

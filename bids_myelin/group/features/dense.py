@@ -14,7 +14,7 @@ from bids_myelin.progress import tracked
 from bids_myelin.stats.maps.vertices import Vertices
 from bids_myelin.surface.atlas import GLASSER, Atlas
 from bids_myelin.surface.atlas_files import load_atlas
-from bids_myelin.surface.mesh import cortex_mask
+from bids_myelin.surface.mesh import N_DENSE, cortex_mask
 from bids_myelin.surface.named_atlases import named_atlas
 from bids_myelin.surface.parcellation import parcel_means
 from bids_myelin.surface.smoothing import smooth_maps
@@ -90,3 +90,10 @@ def read_vertices(
     if fwhm_mm:
         smooth_maps(values, fwhm_mm, areas)
     return Vertices(values, cortex_rings(), areas)
+
+
+def on_cortex(values: np.ndarray, vertices: np.ndarray | slice = slice(None)) -> np.ndarray:
+    """Spread values of all or some columns of `read_vertices` over a dense map."""
+    dense = np.full(N_DENSE, np.nan)
+    dense[np.flatnonzero(cortex_mask())[vertices]] = values
+    return dense

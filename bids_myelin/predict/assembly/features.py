@@ -19,13 +19,27 @@ def features_table(arm: Arm, observed: Arrays) -> Features:
         selection_frequency=ratio(observed["sum_selected"], n_linear),
         contrast=np.full(len(names), arm.target.direction) if arm.target.direction else None,
     )
-    levels = arm.target.levels
-    for column, suffix in enumerate([f"_{level}" for level in levels] if len(levels) > 2 else [""]):
+    for column, suffix in enumerate(_suffixes(arm)):
         weight, sign = observed["sum_weight"][:, column], observed["sum_sign"][:, column]
         table[f"weight{suffix}"] = ratio(weight, n_linear)
         table[f"direction{suffix}"] = ratio(sign, observed["sum_selected"])
         table[f"pattern{suffix}"] = observed["sum_pattern"][:, column] / n_models
     return table
+
+
+def vertex_maps(arm: Arm, observed: Arrays) -> Arrays:
+    """Average each vertex's weight and pattern likewise. One that no model used has NaN."""
+    is_used, n_models = observed["sum_vertex_weight"].any(axis=1), len(observed["number"])
+    return {
+        name + suffix: np.where(is_used, observed[f"sum_vertex_{name}"][:, k] / n_models, np.nan)
+        for k, suffix in enumerate(_suffixes(arm))
+        for name in ("pattern", "weight")
+    }
+
+
+def _suffixes(arm: Arm) -> list[str]:
+    levels = arm.target.levels
+    return [f"_{level}" for level in levels] if len(levels) > 2 else [""]
 
 
 def parcel_tests(names: np.ndarray, differences: GroupDifferences, n_classes: int) -> Arrays:

@@ -8,14 +8,20 @@ from msgspec.structs import asdict
 
 from bids_myelin.predict.arm import Arm
 from bids_myelin.predict.assembly.comparison import baselines_table, learning_curve_table, score_arm
-from bids_myelin.predict.assembly.features import features_table, is_opaque, parcel_tests
-from bids_myelin.predict.assembly.importance import stability
+from bids_myelin.predict.assembly.features import (
+    features_table,
+    is_opaque,
+    parcel_tests,
+    vertex_maps,
+)
+from bids_myelin.predict.importance import stability
 from bids_myelin.predict.models import model_name
 from bids_myelin.predict.notes import skewness
 from bids_myelin.predict.pipeline import Pipeline
 from bids_myelin.predict.resampling.crossval import usable_folds
 from bids_myelin.predict.resampling.protocol import compare_with_chance
 from bids_myelin.predict.result import Result, describe_cohort, describe_null
+from bids_myelin.predict.sample import Sample
 from bids_myelin.predict.saving.model import SavedModel
 from bids_myelin.predict.scoring import performance
 from bids_myelin.predict.scoring.predictions import Predictions
@@ -33,7 +39,12 @@ from bids_myelin.study.design import rows_by_code
 
 
 def build_result(
-    arm: Arm, arrays: Mapping[str, Arrays], folds: Folds, final: Pipeline, notes: list[str]
+    arm: Arm,
+    arrays: Mapping[str, Arrays],
+    folds: Folds,
+    final: Pipeline,
+    fitted_to: Sample,
+    notes: list[str],
 ) -> Result:
     """Score an arm's predictions, and describe its models."""
     study, target, settings, observed = arm.study, arm.target, arm.settings, arrays["observed"]
@@ -92,9 +103,10 @@ def build_result(
         *_followups(arm, held.made(), people, np.flatnonzero(~parcel_qa.excluded)),
         tables.NullScores(score=null_scores) if null_scores.size else None,
     )
-    saved = SavedModel.of(final, study, target, arm.sample, settings, held)
+    maps = {} if study.vertices is None else {features.file: vertex_maps(arm, observed)}
+    saved = SavedModel.of(final, study, target, fitted_to, settings, held)
     model = saved.to_dict() if final.model.estimator is None else None
-    return Result(arm.name, target.name, findings, made, model, scored)
+    return Result(arm.name, target.name, findings, made, model, scored, maps)
 
 
 def _fold_numbers(numbers: np.ndarray, folds: Folds) -> Arrays:

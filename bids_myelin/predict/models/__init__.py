@@ -44,7 +44,7 @@ MODELS = {
     "net-lda": ModelKind(f"{__name__}.fitting:fit_net_lda", f"{_NET}, {_LDA}", classes_only=True),
     "net": ModelKind(f"{__name__}.fitting:fit_net", _NET),
     "ridge": ModelKind(f"{__name__}.fitting:fit_ridge", "{family} ridge regression", cost=4),
-    "svm": ModelKind(f"{__name__}.borrowed:fit_svm", "a linear support vector machine", cost=50),
+    "svm": ModelKind(f"{__name__}.svm:fit_svm", "a linear support vector machine", cost=4),
     "cpm": ModelKind(f"{__name__}.fitting:fit_cpm", _CPM),
 }
 ESTIMATOR_COST = 50  # a guess at a scikit-learn estimator's

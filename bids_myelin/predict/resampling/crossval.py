@@ -50,15 +50,12 @@ def cross_validate(
     tests: Sequence[np.ndarray],
     settings: PredictSettings,
     rng: np.random.Generator,
-    choice: int | None = None,
+    choice: int,
 ) -> Predictions:
-    """Predict each set of rows from everyone unrelated to it."""
+    """Predict each set of rows from everyone unrelated to it, by one of the settings' models."""
     parts = []
     for number, train, test in usable_folds(sample, tests, range(len(tests))):
-        if choice is None:
-            pipeline = fit_best(sample.take(train), settings, rng)
-        else:
-            pipeline = fit_pipeline(sample.take(train), settings, rng, choice)
+        pipeline = fit_pipeline(sample.take(train), settings, rng, choice)
         parts.append(predict_rows(pipeline, sample, test, number, settings))
     return Predictions.join(parts)
 

@@ -20,7 +20,7 @@ from bids_myelin.predict.saving.reliability import Reliability
 from bids_myelin.predict.scoring.predictions import Predictions
 from bids_myelin.predict.settings import PredictSettings
 from bids_myelin.stats.regressors import rare_levels
-from bids_myelin.study import Study, Variable
+from bids_myelin.study import Study, Variable, vertex_names
 from bids_myelin.study.arrays import plain
 
 NO_ROWS = np.arange(0)
@@ -78,9 +78,23 @@ class SavedModel:
         model, columns = self.pipeline.model, self.pipeline.steps.scaling.columns
         return columns[model.coef.any(axis=1)] if model.estimator is None else columns
 
+    @property
+    def is_of_vertices(self) -> bool:
+        """Whether the features are a study's `vertices`."""
+        return self.feature_names[:1] == vertex_names(1)
+
     def align(self, study: Study) -> Study:
         """Put a new study's parcels and levels in this model's order, matching them by name."""
         refuse_other_origin(study.origin or {}, self.origin or {})
+        if self.is_of_vertices:
+            if study.vertices is None or study.vertices.shape[1] != len(self.feature_names):
+                raise DataError(
+                    f"The model predicts from {len(self.feature_names):,} vertices, so it needs "
+                    "the dense maps, and not only a table."
+                )
+            study = replace(
+                study, X=study.vertices, feature_names=self.feature_names, vertices=None
+            )
         place = {name: column for column, name in enumerate(study.feature_names)}
         needed = [self.feature_names[j] for j in self.used if j < len(self.feature_names)]
         if absent := [name for name in needed if name not in place]:

@@ -171,7 +171,9 @@ def excluded_parcels(results: Results) -> Listing | None:
         return None
     return tabulate(
         f"Excluded {results.unit}s",
-        "In the whole sample. A training set may differ." if "excluded_frequency" in table else "",
+        "In the whole sample. A training set may differ."
+        if np.isfinite(table.numbers("excluded_frequency")).any()
+        else "",
         Column("Name", table.name, names_regions=True),
         Column("Reason", table.reason),
     )

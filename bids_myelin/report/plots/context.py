@@ -22,7 +22,7 @@ def baselines(results: Results) -> Plot | None:
     """The analysis beside models with and without the background variables."""
     if not (table := results.baselines):
         return None
-    units = f"{results.unit}s"
+    units = results.predictors
     names = {
         "confounds-only": "Background alone",
         "myelin-only": f"{units.capitalize()} alone",

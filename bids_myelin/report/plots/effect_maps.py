@@ -6,14 +6,13 @@ import numpy as np
 
 from bids_myelin.messages import listing
 from bids_myelin.report.plots.colours import BLUE, LIGHT_GREY, VERMILION, WHITE_ORANGE, Scale
-from bids_myelin.report.plots.features import dense_axes
+from bids_myelin.report.plots.features import dense_axes, name_vertices
 from bids_myelin.report.plots.figures import GUIDE, PAGE, Plot, legend_above, new_axes, short
 from bids_myelin.report.regions import Readings, readings
 from bids_myelin.report.results import Results
 from bids_myelin.report.words import EFFECT_NAMES, LEVEL, sentences
 from bids_myelin.results import tables
 from bids_myelin.surface.atlas import Atlas
-from bids_myelin.surface.mesh import N_VERTICES
 
 _MOST_MAPS = 25
 # A few noisy vertices would otherwise wash the colours out.
@@ -44,8 +43,7 @@ def vertex_effects(
         else "No vertex passes the family-wise test, and noise alone makes patterns like this one.",
         "Grey vertices were not tested.",
     )
-    data = {"hemisphere": np.where(tested < N_VERTICES, "L", "R"), "vertex": tested % N_VERTICES}
-    data |= {
+    data = name_vertices(tested) | {
         size: maps[size][tested].astype(float).round(4),
         "cluster": clusters[tested].astype(int),
     }

@@ -38,6 +38,7 @@ from bids_myelin.report.regions import Readings, readings
 from bids_myelin.report.results import Results
 from bids_myelin.results import tables
 from bids_myelin.surface.atlas import Atlas
+from bids_myelin.surface.mesh import N_VERTICES
 
 _OVER_BARS: dict[str, Any] = GUIDE | {"zorder": 3, "color": INK}
 _N_RANKED = 25
@@ -56,7 +57,8 @@ def plotters(results: Results) -> list[Plotter]:
     rankings: list[Plotter] = [selection, *(partial(patterns, level=each) for each in classes)]
     if not results.run.features.atlas:
         return rankings
-    on_cortex = [partial(cortex_pattern, level=each) for each in classes]
+    of_pattern = vertex_pattern if results.predicts_from_vertices else cortex_pattern
+    on_cortex = [partial(of_pattern, level=each) for each in classes]
     return [*on_cortex, cortex_selection, cortex_t, *rankings]
 
 
@@ -128,6 +130,31 @@ def cortex_pattern(results: Results, level: str) -> Plot:
     )
     data = table.only("name") | {column: values} | table.only("retained", "p_fwer")
     return Plot(f"cortex_pattern{number}", f"Pattern on the cortex{title}", caption, axes, data)
+
+
+def vertex_pattern(results: Results, level: str) -> Plot:
+    """The same for a model of the vertices."""
+    column, number, title = _of_class(results, level)
+    dense, label = (
+        results.dense_maps(tables.Features)[column],
+        _signed("Pattern (r)", results, level),
+    )
+    table, values = _parcel_values(results, column)
+    assert results.atlas
+    said = readings(results.atlas, table.name, {f"{label}, of the whole parcel": values})
+    axes = dense_axes(dense, Scale.about_zero(dense), label, None, said)
+    caption = (
+        f"{_PATTERN} Red means {_higher_means(results, level)}, and blue lower ones. This is no "
+        "test. Grey vertices were not used."
+    )
+    used = np.flatnonzero(np.isfinite(dense))
+    data = name_vertices(used) | {column: dense[used].astype(float).round(4)}
+    return Plot(f"cortex_pattern{number}", f"Pattern at each vertex{title}", caption, axes, data)
+
+
+def name_vertices(places: np.ndarray) -> dict[str, np.ndarray]:
+    """Give the columns that say where some places of a dense map lie."""
+    return {"hemisphere": np.where(places < N_VERTICES, "L", "R"), "vertex": places % N_VERTICES}
 
 
 def cortex_selection(results: Results) -> Plot | None:

@@ -124,18 +124,20 @@ def verdict(results: Results) -> tuple[str, str]:
     if p > LEVEL:
         beyond = f", beyond {series(results.background)}" if results.background else ""
         return "no", (
-            f"No evidence that the {results.unit}s predict {target} better than chance{beyond} "
-            f"{evidence}."
+            f"No evidence that the {results.predictors} predict {target} better than "
+            f"chance{beyond} {evidence}."
         )
     if observed <= results.chance:
         return "no", (
             f"The model beats shuffled labels, yet predicts {target} no better than "
             f"{'guessing' if results.levels else 'the mean does'} {evidence}."
         )
-    subject = "The saved model predicts" if results.is_applied else f"The {results.unit}s predict"
+    subject = f"The {results.predictors} predict"
+    if results.is_applied:
+        subject = "The saved model predicts"
     if covariates := series(results.modelled("covariates")):
         subject = "The saved model predicts" if results.is_applied else "The model predicts"
-        covariates = f", and the {results.unit}s add to {covariates}"
+        covariates = f", and the {results.predictors} add to {covariates}"
     return "yes", f"{subject} {target} better than chance{beyond}{covariates} {evidence}."
 
 

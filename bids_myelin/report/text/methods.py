@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from bids_myelin.messages import count, series
 from bids_myelin.predict.models import MODELS
+from bids_myelin.predict.settings import MOST_COMPONENTS
 from bids_myelin.report import words
 from bids_myelin.report.results import Results
 from bids_myelin.report.text.data_methods import describe_data, describe_parcel_qa, describe_quality
@@ -25,6 +26,14 @@ _BALANCE = {
     "undersample": "Larger classes were undersampled in training.",
     "oversample": "Smaller classes were oversampled in training.",
 }
+_VERTICES = (
+    "The predictors were all vertices of the cortex, except any that were constant or mostly "
+    "missing in the training set. All permutations used the same folds."
+)
+_COMPONENTS = (
+    f"The vertices then entered the model as the training set's principal components, at most "
+    f"{MOST_COMPONENTS}, which kept their own variances."
+)
 _CURVES = (
     "Curves and interactions of the confounds and any site were removed too, as chosen in the "
     "training set by forward selection on the features and the target."
@@ -79,9 +88,10 @@ def outer_folds(results: Results) -> str:
     """Name the outer cross-validation."""
     settings = results.settings
     times = f", repeated {settings.repeats} times" if (settings.repeats or 1) > 1 else ""
+    kind = "unstratified" if results.predicts_from_vertices else "stratified"
     return {
-        "kfold": f"stratified {settings.folds}-fold cross-validation{times}",
-        "split-half": f"stratified split-half cross-validation{times}",
+        "kfold": f"{kind} {settings.folds}-fold cross-validation{times}",
+        "split-half": f"{kind} split-half cross-validation{times}",
         "loo": f"leave-one-{'family-' if settings.family else ''}out cross-validation",
         "pairs": f"holding out each of the {results.fitted.models.n_fitted:,} pairs of one "
         "person from each class",
@@ -130,7 +140,7 @@ def _protocol(results: Results, cite: Citations) -> str:
 
 
 def _prediction(results: Results, cite: Citations) -> str:
-    summary, settings, units = results.fitted, results.settings, f"{results.unit}s"
+    summary, settings, units = results.fitted, results.settings, results.predictors
     models = [_model(name, results, cite) for name in summary.models.candidates]
     confounds = series(results.modelled("confounds"))
     removed = series(results.removed_in_training)
@@ -142,8 +152,11 @@ def _prediction(results: Results, cite: Citations) -> str:
         and f"They gave {summary.n_scans:,} scans; a person's scans stayed in one fold, "
         "and each person counted once.",
         settings.family and f"Families ({settings.family}) were never split.",
-        describe_parcel_qa(results, cite, "Within each training set"),
+        _VERTICES
+        if results.predicts_from_vertices
+        else describe_parcel_qa(results, cite, "Within each training set"),
         "Variables were standardised, and any missing values filled, from the training set alone.",
+        results.predicts_from_vertices and _COMPONENTS,
         _site(results),
         confounds
         and f"{'Effects' if results.has_curves else 'Linear effects'} of {confounds}, estimated "
@@ -250,7 +263,7 @@ def _inference(results: Results, cite: Citations) -> str:
         and f"Models were interpreted by their activation patterns {cite('haufe2014')}.",
         results.baselines
         and background
-        and f"Models of {background}, of the {results.unit}s and of both were "
+        and f"Models of {background}, of the {results.predictors} and of both were "
         "compared on the same folds.",
         not results.differences and _follow_ups(results),
         f"The analysis was checked against ten rules for prediction {cite('scheinost2019')}.",

@@ -14,8 +14,9 @@ from bids_myelin.surface.atlas import glasser
 from bids_myelin.surface.cifti import read_dense, read_named_maps, write_dscalar
 from bids_myelin.surface.mesh import N_DENSE, N_VERTICES, cortex_mask
 from bids_myelin.surface.template import cortex_rings, sulcal_depth
+from tests.report.pages import text_of
 
-VERTICES = ("--atlas", "vertices", "--permutations", 39)
+VERTICES = ("--atlas", "vertices", "--no-prediction", "--permutations", 39)
 HOLE = glasser().paint(["R_V1_ROI"], [1]) == 1
 
 
@@ -49,7 +50,6 @@ def test_planted_patches_are_found_mapped_and_reported(
     monkeypatch.setattr(analysis, "_PIECE_SIZE", 0)
     options = (*VERTICES, "--compare-maps", tmp_path / "known.dscalar.nii", "--nprocs", 1)
     assert command(study, tmp_path, *options, "--shard", "1/2") == 0
-    assert "Vertices are tested for differences only" in capsys.readouterr().err
     assert command(study, tmp_path, *options) == 0
     assert "Resuming" in capsys.readouterr().err
     folder = tmp_path / "out/group/main"
@@ -142,3 +142,26 @@ def test_what_cannot_be_done_is_refused(study, make_study, tmp_path, capsys):
     assert "must know where the features lie" in make_study().refusal(
         "--compare-maps", known, code=64
     )
+
+
+def test_vertices_predict_and_their_model_applies(study, run_group, tmp_path):
+    options = ("--atlas", "vertices", "--smooth-fwhm", 3, "--confounds", "age", "--folds", 3)
+    options += ("--repeats", 1, "--permutations", 19, "--bootstraps", 20, "--nprocs", 1)
+    people = [f"{number:03}" for number in range(1, 15)]
+    assert command(study, tmp_path, *options, "--participant-label", *people) == 0
+    folder = tmp_path / "out/group/main"
+    maps = dict(read_named_maps(folder / "features.dscalar.nii"))
+    planted = np.isfinite(glasser().paint(study.planted, [1] * 5))
+    assert (np.isfinite(maps["pattern"]) == cortex_mask()).all()
+    assert maps["pattern"][planted].mean() < -0.6 < -0.2 < np.nanmedian(maps["pattern"])
+    assert "cluster" in dict(read_named_maps(folder / "group_differences.dscalar.nii"))
+    page = text_of(folder / "report.html")
+    assert "The vertices predict diagnosis better than chance" in page
+    assert "unstratified 3-fold" in page
+    assert "Pattern at each vertex" in page
+    assert "could not be drawn" not in page
+
+    options = ("--apply-model", folder / "model.json", "--permutations", 0)
+    applied = run_group(study.bids_dir, *options, name="applied").table("predictions")
+    assert applied.in_training.tolist() == [True] * 14 + [False] * 2
+    assert (applied.predicted == applied.observed).all()

@@ -13,11 +13,11 @@ def describe_model(pipeline: Pipeline, training: Sample) -> dict[str, np.ndarray
     with the model's output. Unlike a weight, it does not credit a variable for cancelling noise.
     """
     model, columns = pipeline.model, pipeline.steps.scaling.columns
-    weight = _contrast(model.coef)
+    weight = contrast(model.coef)
     pattern = np.zeros_like(weight)
     if not model.is_empty:
         Z = pipeline.steps.apply(training)
-        output = _contrast(model.output(Z))
+        output = contrast(model.output(Z))
         sd = output.std(axis=0, ddof=1)
         pattern = Z.T @ (output - output.mean(axis=0)) / np.where(sd > 0, sd, np.inf) / (len(Z) - 1)
     parts = {
@@ -34,7 +34,7 @@ def describe_model(pipeline: Pipeline, training: Sample) -> dict[str, np.ndarray
     return described
 
 
-def _contrast(outputs: np.ndarray) -> np.ndarray:
+def contrast(outputs: np.ndarray) -> np.ndarray:
     """Reduce two classes to the positive one's lead, and more to each one's lead over the mean."""
     if outputs.shape[1] <= 2:
         return np.diff(outputs, axis=1, prepend=0)[:, -1:]

@@ -1,0 +1,95 @@
+"""An arm that predicts from every vertex. Its parcels are still tested, and describe its models."""
+
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+
+from bids_myelin.predict.arm import Arm
+from bids_myelin.predict.components import Components, scaled_blocks
+from bids_myelin.predict.importance import contrast, describe_model
+from bids_myelin.predict.pipeline import Pipeline
+from bids_myelin.predict.resampling.crossval import fit_best
+from bids_myelin.predict.sample import Sample
+from bids_myelin.stats.linear import residuals, span
+from bids_myelin.stats.spreads import Spreads
+from bids_myelin.study import vertex_names
+from bids_myelin.study.arrays import Arrays
+
+
+class VertexArm(Arm):
+    """Fits to each training set's components, which serve all its shuffles and baselines.
+
+    So the folds must be the same under every shuffle, and be drawn without the target.
+    """
+
+    def for_training(self, sample: Sample, train: np.ndarray) -> Sample:
+        return self._components(train).put_in(sample)
+
+    def shuffled(self, source: np.ndarray) -> Callable[[np.ndarray], Sample]:
+        def for_training(train: np.ndarray) -> Sample:
+            sample = self.for_training(self.sample, train)
+            return sample.relabel(source, self._spreads_of(train))
+
+        return for_training
+
+    def describe(self, pipeline: Pipeline, training: Sample, train: np.ndarray) -> Arrays:
+        """Give the covariates' use, the parcels' patterns, and two maps of the vertices."""
+        components, n_components = self._components(train), training.layout.n_parcels
+        own, steps = describe_model(pipeline, training), pipeline.steps
+        removed = steps.regressors(steps.widen(training))
+        ones = np.ones((len(train), 1))
+        basis = span(ones if removed is None else np.hstack([ones, removed]))
+        output = residuals(contrast(pipeline.model.output(steps.apply(training))), basis)
+        dual = components.mixtures @ own["weight"][:n_components] / components.unit
+        weight, pattern = _maps(self._values, train, dual, output, basis)
+        blank, described = np.full(self.study.X.shape[1], np.nan), {}
+        for name, values in own.items():
+            parcels = np.multiply.outer(blank, np.ones(values.shape[1:]))
+            described[name] = np.concatenate([parcels, values[n_components:]])
+        described["pattern"][: len(blank)] = _maps(self.study.X, train, dual, output, basis)[1]
+        return described | {"vertex_weight": weight, "vertex_pattern": pattern}
+
+    def fit_to_everyone(self, rng: np.random.Generator) -> tuple[Pipeline, Sample]:
+        components = self._components(np.arange(len(self._values)))
+        pipeline = fit_best(components.put_in(self.sample), self.settings, rng)
+        wide = self.sample.with_parcels(self._values, vertex_names(self._values.shape[1]))
+        return components.unrotate(pipeline, self._values), wide
+
+    @property
+    def _values(self) -> np.ndarray:
+        assert self.study.vertices is not None
+        return self.study.vertices
+
+    @cached_property
+    def _fitted(self) -> dict[bytes, Components]:
+        return {}
+
+    @cached_property
+    def _spreads(self) -> dict[bytes, Spreads]:
+        return {}
+
+    def _components(self, train: np.ndarray) -> Components:
+        if (key := train.tobytes()) not in self._fitted:
+            self._fitted[key] = Components.fit(self._values, train)
+        return self._fitted[key]
+
+    def _spreads_of(self, train: np.ndarray) -> Spreads:
+        if (key := train.tobytes()) not in self._spreads:
+            scores = self._components(train).scores
+            self._spreads[key] = self.spreads.shared_by(self.regions.on(scores, scores[0]))
+        return self._spreads[key]
+
+
+def _maps(
+    values: np.ndarray, train: np.ndarray, dual: np.ndarray, output: np.ndarray, basis: np.ndarray
+) -> np.ndarray:
+    """Give each column's weight, and its correlation with the output beyond the `basis`."""
+    weight, pattern = maps = np.zeros((2, values.shape[1], output.shape[1]))
+    for scaling, Z in scaled_blocks(values, train):
+        Z = Z[train]
+        left = np.einsum("ij,ij->j", Z, Z) - ((basis.T @ Z) ** 2).sum(axis=0)
+        squares = np.outer(left, (output * output).sum(axis=0))
+        weight[scaling.columns] = Z.T @ dual
+        pattern[scaling.columns] = Z.T @ output / np.sqrt(np.where(squares > 0, squares, np.inf))
+    return maps
