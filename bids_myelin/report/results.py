@@ -164,7 +164,8 @@ class Results(Stored):
 
     @property
     def predicts_from_vertices(self) -> bool:
-        return isinstance(self.findings, Fitted) and self.settings.atlas == "vertices"
+        has_vertices = bool(self.differences and self.differences.vertices)
+        return has_vertices and isinstance(self.findings, Fitted)
 
     @property
     def predictors(self) -> str:
