@@ -1,7 +1,7 @@
 """Time us beside R's cv.glmnet, in CPU time per tuned model. Run it on an idle machine.
 
 python -m benchmarks.speed protocol [DATA] [--permutations N] the paper's protocol, by command line
-python -m benchmarks.speed models                             the default model, at many shapes
+python -m benchmarks.speed models                             the elastic net, at many shapes
 python -m benchmarks.speed runs DATA                          whole default runs, by command line
 
 R is given cv.glmnet alone: no start-up, in-fold steps, LDA, scores or files. We pay for them.
@@ -115,7 +115,8 @@ def time_protocol(data: Path | None, permutations: int, scratch: Path) -> None:
 def time_models() -> None:
     print("study\tlabels\tR, ms\twe, ms\tratio")
     for shape in MODEL_SHAPES:
-        study, settings = shape.for_python(repeats=1)
+        model = "net" if shape.continuous else "net-lda"
+        study, settings = shape.for_python(repeats=1, models=(model,))
         analysis = Analysis(study, settings)
         train = np.delete(np.arange(shape.n_people), analysis.folds.tests[0])
         X, y = study.X[train], study.targets[0].values[train]

@@ -152,6 +152,7 @@ def memory(n_people: int, folder: Path) -> None:
     options = [
         "--atlas",
         "vertices",
+        "--no-prediction",
         "--confounds",
         "age",
         "sex",

@@ -82,6 +82,7 @@ def apply_model(
     applied = Applied(
         **asdict(describe_cohort(study, target)),
         model=saved.name,
+        from_vertices=saved.is_of_vertices,
         n_training_people=saved.n_people,
         n_scored=sample.design.take(rows).n_people,
         n_in_training=sample.design.take(is_familiar).n_people,

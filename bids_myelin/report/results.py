@@ -164,8 +164,7 @@ class Results(Stored):
 
     @property
     def predicts_from_vertices(self) -> bool:
-        has_vertices = bool(self.differences and self.differences.vertices)
-        return has_vertices and isinstance(self.findings, Fitted)
+        return isinstance(self.findings, Fitted | Applied) and self.findings.from_vertices
 
     @property
     def predictors(self) -> str:

@@ -212,6 +212,7 @@ class Fitted(Prediction, kw_only=True):
     null: Null | None = None
     excluded_parcels: list[str]
     models: Models
+    from_vertices: bool = False
     curves_and_interactions: list[list[str]] = []
     notes: list[str]
     distribution: Distribution | None = None
@@ -232,6 +233,7 @@ class Applied(Prediction, kw_only=True):
     n_scored: int
     n_in_training: int = 0
     n_withheld: int = 0
+    from_vertices: bool = False
     is_calibrated: bool = False
     recognises_training_scans: bool = False
     is_training_sample: bool

@@ -68,6 +68,7 @@ def build_result(
         null=describe_null(null_scores),
         excluded_parcels=parcel_qa.name[parcel_qa.excluded].tolist(),
         models=_describe_models(arm, observed, folds, final, features.selection_frequency),
+        from_vertices=study.vertices is not None,
         curves_and_interactions=list(map(list, arm.regions.adjustment.terms)),
         notes=[*notes, *_model_notes(arm, observed)],
     )

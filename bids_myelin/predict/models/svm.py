@@ -52,7 +52,7 @@ def _tune(training: Training, components: Components) -> Model:
     # The fitted values that cost nothing lie between two bounds.
     free = np.array([target - TUBE, target + TUBE])
     if n_classes:
-        free = np.where(target > 0, [[1], [np.inf]], [[-np.inf], [-1]])
+        free = np.where(target > 0, [[1.0], [np.inf]], [[-np.inf], [-1.0]])
     # One fit leaves out each fold, and the last has every row.
     counted = weights[:, None] * (fold[:, None] != np.arange(fold.max() + 2))
     fits, tried = np.zeros((len(components.squares), counted.shape[1])), []

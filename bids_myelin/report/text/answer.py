@@ -275,7 +275,7 @@ def _against_what(results: Results) -> str:
 
 
 def _gain_over_background(results: Results) -> str:
-    units = f"{results.unit}s"
+    units = results.predictors
     if not (table := results.baselines):
         covariates = series(results.varying("covariates"))
         return covariates and (

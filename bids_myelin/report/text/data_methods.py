@@ -29,6 +29,7 @@ def what_was_measured(results: Results) -> str:
     return sentences(
         *(_in_short(name or features.name, own) for name, own in features.each.items()),
         results.differences and results.contrasts.vertices and "Each vertex was tested too.",
+        results.predicts_from_vertices and "Predictions are from the vertices, not the parcels.",
     )
 
 

@@ -313,6 +313,8 @@ def _applied(results: Results) -> str:
         f"A model fitted earlier to {words.people(summary.n_training_people)} was applied, "
         f"without refitting, to predict {_sample(results)}."
     )
+    if results.predicts_from_vertices:
+        start += " Its predictors were the vertices, with the smoothing that it had been fitted to."
     if results.is_training_sample:
         start += " These were the scans that it had been fitted to."
     elif n_familiar := summary.n_in_training:

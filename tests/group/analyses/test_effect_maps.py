@@ -156,7 +156,8 @@ def test_vertices_predict_and_their_model_applies(study, run_group, tmp_path):
     assert maps["pattern"][planted].mean() < -0.6 < -0.2 < np.nanmedian(maps["pattern"])
     assert "cluster" in dict(read_named_maps(folder / "group_differences.dscalar.nii"))
     page = text_of(folder / "report.html")
-    assert "The vertices predict diagnosis better than chance" in page
+    assert "vertices predict group better than chance, beyond age (AUC 1.00" in page
+    assert "adding the vertices" in page
     assert "unstratified 3-fold" in page
     assert "Pattern at each vertex" in page
     assert "could not be drawn" not in page
