@@ -4,15 +4,16 @@
         [--designs NAME ...] [--log FILE]
 
 simulated_studies.py and simulated_files.py define the designs. A name such as independent+0.6
-plants an effect of 0.6 SD. Each study runs at one repeat, and is seeded by its number. With --log,
-a stopped run resumes. An exact test without ties has a mean p of (m + 2) / (2m + 2) for m
-permutations.
+plants an effect of 0.6 SD, and sites@vertices predicts from the parcels as if they were vertices.
+Each study runs at one repeat, and is seeded by its number. With --log, a stopped run resumes. An
+exact test without ties has a mean p of (m + 2) / (2m + 2) for m permutations.
 """
 
 import argparse
 import io
 import json
 from contextlib import chdir, redirect_stderr
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -27,11 +28,11 @@ from bids_myelin.cli.main import main as command_line
 from bids_myelin.predict import PredictSettings, analyze
 
 LEVEL = 0.05
-PLANTED = "+"
+PLANTED, AS_VERTICES = "+", "@vertices"
 
 
 def run_study(design: str, number: int, permutations: int) -> dict:
-    name, _, size = design.partition(PLANTED)
+    name, _, size = design.removesuffix(AS_VERTICES).partition(PLANTED)
     rng = np.random.default_rng([number, *name.encode()])
     if name in FILE_DESIGNS:
         with TemporaryDirectory() as folder, chdir(folder):
@@ -40,7 +41,10 @@ def run_study(design: str, number: int, permutations: int) -> dict:
     settings = PredictSettings(
         repeats=1, permutations=permutations, bootstraps=0, learning_curve=False, seed=number
     )
-    [result] = analyze(plant(study, float(size)) if size else study, settings)
+    study = plant(study, float(size)) if size else study
+    if design.endswith(AS_VERTICES):
+        study = replace(study, vertices=study.X)
+    [result] = analyze(study, settings)
     return findings(result.summary, result.tables["features"], N_PLANTED if size else 0)
 
 

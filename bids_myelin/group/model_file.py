@@ -206,7 +206,7 @@ class StoredModel(StoredFile):
             pipeline=pipeline,
             saved=saved,
             kinds=map_kinds(origin),
-            regions=tuple(saved.feature_names),
+            regions=() if saved.is_of_vertices else saved.feature_names,
             covariates=tuple(saved.covariates),
             confounds=tuple(saved.confounds),
             predicts_from_change=document["predicts_from_change"],

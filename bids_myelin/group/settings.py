@@ -208,11 +208,6 @@ class GroupSettings:
             )
         if self.cohort.at_vertices and self.cohort.train_on:
             raise UsageError("--train-on predicts from parcels. Leave out --atlas vertices.")
-        if self.cohort.at_vertices and self.prediction and len(self.cohort.measures) > 1:
-            raise UsageError(
-                "--atlas vertices predicts from one measure at a time. Give each in a run of its "
-                "own, or add --no-prediction."
-            )
 
     def refuse_idle_when_applying(self) -> None:
         """Stop at any option, as the user gave it, that a stored model would ignore."""

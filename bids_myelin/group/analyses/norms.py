@@ -7,13 +7,12 @@ from itertools import compress
 
 import numpy as np
 
-from bids_myelin.dataset.derivatives.dense import StoredMaps
 from bids_myelin.errors import DataError, UsageError
 from bids_myelin.group.analyses.plan import Plan
+from bids_myelin.group.analyses.target_study import cohort_vertices
 from bids_myelin.group.analyses.unlike_maps import refuse_processing_tied_to_target
 from bids_myelin.group.cohort.checks import refuse_empty_columns
 from bids_myelin.group.cohort.subset import subset
-from bids_myelin.group.features.dense import read_vertices
 from bids_myelin.group.inputs import Inputs
 from bids_myelin.group.norms_file import StoredNorms, norms_document, sites_of
 from bids_myelin.messages import count, listing
@@ -81,9 +80,8 @@ def plan(inputs: Inputs) -> Plan:
             "No confound is called age, so the norms may not allow for it. Name it as one."
         )
     work = None
-    if (kind := inputs.features.kind) and settings.at_vertices:
-        maps = StoredMaps.of(inputs.run.output_dir, kind, cohort.scans)
-        vertices = read_vertices(maps, cohort.visits, cohort.baselines, settings.smooth_fwhm or 0)
+    if inputs.features.kind and settings.at_vertices:
+        vertices = cohort_vertices(inputs, settings.smooth_fwhm)[1]
         work = VertexNorms(study, is_reference, vertices.values)
 
     def finish(done: Mapping[str, Arrays]) -> list[Result]:

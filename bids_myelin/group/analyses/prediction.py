@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
+import numpy as np
+
 from bids_myelin.errors import UsageError
 from bids_myelin.group.analyses.plan import Plan
 from bids_myelin.group.analyses.target_study import cohort_vertices, target_study, with_positive
@@ -28,13 +30,7 @@ def plan(inputs: Inputs) -> Plan:
     """Check the cohort and the design, and cut the fitting into pieces."""
     settings, study = inputs.settings, target_study(inputs)
     if settings.cohort.at_vertices:
-        if len(study.X) > MAX_SCANS_AT_VERTICES:
-            raise UsageError(
-                f"Prediction from vertices takes at most {MAX_SCANS_AT_VERTICES:,} scans, and "
-                f"these are {len(study.X):,}. Add --no-prediction, or choose an atlas."
-            )
-        vertices = cohort_vertices(inputs, settings.cohort.smooth_fwhm)[1]
-        study = replace(study, vertices=vertices.values)
+        study = replace(study, vertices=_vertices(inputs))
     spelling = {level_key(level): level for target in study.targets for level in target.levels}
     given = settings.predict.site_reference
     reference = given and spelling.get(level_key(given), given)
@@ -51,6 +47,20 @@ def plan(inputs: Inputs) -> Plan:
         return [_at_vertices(each, settings) if each.maps else each for each in work.finish(done)]
 
     return Plan(finish=finish, work=work, settings=settled, notes=analysis.notes)
+
+
+def _vertices(inputs: Inputs) -> np.ndarray:
+    if len(inputs.measures) > 1:
+        raise UsageError(
+            "--atlas vertices predicts from one measure at a time. Give each in a run of its own, "
+            "or add --no-prediction."
+        )
+    if (n_scans := len(inputs.cohort.visits)) > MAX_SCANS_AT_VERTICES:
+        raise UsageError(
+            f"Prediction from vertices takes at most {MAX_SCANS_AT_VERTICES:,} scans, and these "
+            f"are {n_scans:,}. Add --no-prediction, or choose an atlas."
+        )
+    return cohort_vertices(inputs, inputs.settings.cohort.smooth_fwhm)[1].values
 
 
 def _at_vertices(result: Result, settings: GroupSettings) -> Result:
