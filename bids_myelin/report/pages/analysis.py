@@ -42,7 +42,7 @@ def write_result_report(results: Results) -> None:
         title = f"Where the {results.unit}s differ{measured} with {results.target}"
         sections: Sections = {
             **effects_sections(results),
-            f"Excluded {results.unit}s": ([], [listings.excluded_parcels(results)]),
+            "Excluded": ([], [listings.excluded_parcels(results)]),
         }
         _write(results, title, answer(results), sections, methods=methods(results))
         return

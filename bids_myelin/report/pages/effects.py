@@ -19,6 +19,7 @@ from bids_myelin.results import tables
 
 _N_STRONGEST = 20
 _MOST_NETWORKS = 40
+_ROLES = {"by": "moderator", "clinical": "clinical score"}
 
 
 def effects_sections(results: Results) -> Sections:
@@ -72,7 +73,7 @@ def table_one(results: Results) -> Listing:
             and "A map's deviation and similarity are from the typical map of the quality checks.",
         ),
         Column("Variable", names),
-        Column("Role", [role.removesuffix("s") for role in table.role]),
+        Column("Role", [_ROLES.get(role, role.removesuffix("s")) for role in table.role]),
         *(Column(heading, _summaries(table, suffix)) for suffix, heading in samples.items()),
         Column("Test" if results.levels else f"Test against {results.target}", table.test),
         Column("Statistic", table.statistic, decimal),

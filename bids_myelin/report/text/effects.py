@@ -50,11 +50,11 @@ def effects_points(results: Results) -> dict[str, str]:
         "Where": _family(results, results.needed(tables.GroupDifferences), results.unit),
         "Networks": Folded(sentences(broad.lead, flat.lead), flat.rest, broad.rest),
         "Pairs": _both_scales(results, results.table(tables.Pairs)),
-        "Bends": _both_scales(results, results.table(tables.Bends)),
-        by: _both_scales(results, results.table(tables.Interactions)),
+        "Bends": _answered(results, tables.Bends, f"the tie to {results.target} is curved"),
+        by: _answered(results, tables.Interactions, f"the effect depends on {results.settings.by}"),
         "Beyond thickness": _beyond_thickness(results),
         "Other maps": maps_alike(results),
-        "Symptoms": _both_scales(results, results.table(tables.Symptoms)),
+        "Symptoms": _answered(results, tables.Symptoms, "the values follow a clinical score"),
     }
     return {heading: text for heading, text in points.items() if text}
 
@@ -108,6 +108,16 @@ def _beyond_thickness(results: Results) -> str:
 def _can_pass(results: Results) -> bool:
     """Tell whether there were enough shuffles for a corrected p to reach the level."""
     return results.n_corrected / (results.contrasts.n_permutations + 1) <= LEVEL
+
+
+def _answered(results: Results, kind: type[tables.Effects], claim: str) -> Folded:
+    """Put a question's answer in words before its tests, where those give a clear one."""
+    said = _both_scales(results, table := results.table(kind))
+    if table and (table.p_fwer <= LEVEL).any():
+        return Folded(f"In at least one region, {claim}. {said.lead}", said.rest)
+    if table and _can_pass(results) and not (table.p_fdr <= LEVEL).any():
+        return Folded(f"No evidence that {claim} in any region.", said)
+    return said
 
 
 def _both_scales(results: Results, table: tables.Effects | None) -> Folded:
