@@ -190,6 +190,9 @@ def test_the_gallery_names_a_parcel_with_the_visits_value(one_sided, open_page):
     )
     assert len(points(shown)) == 32
     assert not re.search("patient|control", shown.text_content())
+    assert said(shown)["Visit"] == worst.participant_id
+    page.evaluate("document.querySelector('dialog').close()")
+    page.locator("#card").wait_for(state="detached")
 
 
 def test_features_without_an_atlas_show_a_sample_of_their_people(tmp_path, open_page, monkeypatch):

@@ -8,6 +8,7 @@ from matplotlib import colormaps
 from bids_myelin.report.pages.gallery import _stripes
 from bids_myelin.report.plots import cortex
 from bids_myelin.report.plots.colours import N_STEPS, Scale
+from bids_myelin.report.plots.effect_maps import _by_parcel
 from bids_myelin.surface.atlas import glasser
 from bids_myelin.surface.mesh import HEMISPHERES
 from bids_myelin.surface.template import template_surface
@@ -78,6 +79,16 @@ def test_each_pixel_shows_a_vertex_that_lies_there():
         is_enclosed = is_cortex[2:, 1:-1] & is_cortex[:-2, 1:-1]
         is_enclosed &= is_cortex[1:-1, 2:] & is_cortex[1:-1, :-2]
         assert is_cortex[1:-1, 1:-1][is_enclosed].all()
+
+
+def test_a_picture_of_vertices_sums_up_each_parcel():
+    atlas, place = glasser(), glasser().names.index("L_PGi_ROI")
+    own = np.flatnonzero(atlas.labels == place)
+    sizes, clusters = np.full(len(atlas.labels), np.nan), np.zeros(len(atlas.labels))
+    sizes[own[:4]], clusters[own[:3]] = [-2, 1.5, 0.5, 0.1], [7, 2, 2]
+    said = list(_by_parcel(atlas, sizes, clusters, "d").values())
+    assert [each.pop(place) for each in said] == ["0.3", "-2", "50% in no. 2, 25% in no. 7"]
+    assert not any(map(any, said))
 
 
 def test_the_ramp_is_viridis():

@@ -4,6 +4,7 @@ import { height, paint, width } from "page/cortex.js";
 import { byId, bytes, element, pageData } from "page/dom.js";
 import { finds } from "page/labels.js";
 import { explore } from "page/pictures.js";
+import { choose } from "page/regions.js";
 import { Verdict } from "page/review.js";
 import { decisionCell, startReview } from "page/review_controls.js";
 import { compare, onSort } from "page/tables.js";
@@ -65,10 +66,10 @@ function picture(layer, visit, pixelsWide) {
   const frame = element("div", { className: "on-cortex" }, canvas);
   frame.draw = () => {
     paint(canvas, ({ name }) => colourOf(layer, visit, name), pixelsWide);
-    explore(
-      frame,
-      ({ name }) => layers.map((each) => [each.label, valueOf(each, codeOf(each, visit, name))]),
-    );
+    explore(frame, ({ name }) => [
+      ["Visit", visit.name],
+      ...layers.map((each) => [each.label, valueOf(each, codeOf(each, visit, name))]),
+    ]);
   };
   return frame;
 }
@@ -187,6 +188,7 @@ byId("next").onclick = () => turnTo(first + PAGE_SIZE);
 new globalThis.ResizeObserver(([{ target }]) => {
   table.style.setProperty("--toolbar", `${target.offsetHeight}px`);
 }).observe(byId("download").closest(".toolbar"));
+byId("enlarged").onclose = () => choose(null);
 addEventListener("beforeprint", () => undrawn.forEach(draw));
 addEventListener("hashchange", followAddress);
 showPage(0);

@@ -9,8 +9,7 @@ const linkedRows = all("tr[data-region]");
 
 export const rowsOf = (name) => linkedRows.filter((row) => row.dataset.region === name);
 
-/** Make a name a button that chooses its region. */
-export function regionButton(name) {
+function regionButton(name) {
   const button = element("button", { className: "link region" }, name);
   button.onclick = () => choose(name, button);
   return button;
