@@ -1,9 +1,15 @@
 """Tables for a page, which a reader can sort."""
 
 from collections.abc import Callable, Iterable
+from html import escape
 from typing import Any, NamedTuple
 
+from markupsafe import Markup
+
 from bids_myelin.report.words import ABSENT, is_known
+
+# In letters. A brief cell stays on one line, and a lengthy one gets a wide column.
+_BRIEF, _LENGTHY = 24, 60
 
 
 class Column(NamedTuple):
@@ -45,6 +51,15 @@ class Listing(NamedTuple):
         place = self.region_column
         return [] if place is None else [row[place].text for row in self.rows]
 
+    @property
+    def body(self) -> Markup:
+        """The rows as HTML, which a template is slow to write."""
+        are_numbers = [is_number for _, is_number in self.headings]
+        starts = [f'<tr data-region="{escape(name)}">' for name in self.regions]
+        rows = zip(starts or ["<tr>"] * len(self.rows), self.rows, strict=True)
+        lines = (f"{start}{''.join(map(_as_html, row, are_numbers))}</tr>" for start, row in rows)
+        return Markup("\n".join(lines))
+
 
 def tabulate(title: str, note: str, *columns: Column, file: str = "") -> Listing:
     """Lay out a table.
@@ -82,3 +97,10 @@ def _cells(column: Column) -> list[Cell]:
         Cell(column.show(value), f"{value:.6g}") if is_known(value) else Cell(ABSENT)
         for value in column.values
     ]
+
+
+def _as_html(cell: Cell, is_number: bool) -> str:
+    if is_number:
+        return f'<td data-key="{cell.key}">{escape(cell.text)}</td>'
+    kind = "brief" if len(cell.text) <= _BRIEF else "lengthy" if len(cell.text) > _LENGTHY else ""
+    return f'<td class="{kind}">{escape(cell.text)}</td>'

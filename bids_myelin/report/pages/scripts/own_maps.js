@@ -57,5 +57,7 @@ function show() {
 
 chooser.append(...data.labels.map((label) => element("option", {}, label)));
 chooser.onchange = onlyExtreme.onchange = show;
-if (explorer.lookup) explore(picture, ({ name }) => [["z", inWords(zOf(name))]]);
+if (explorer.lookup) {
+  explore(picture, ({ name }) => [["Scan", chooser.value], ["z", inWords(zOf(name))]]);
+}
 show();
