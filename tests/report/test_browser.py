@@ -164,7 +164,7 @@ def test_markup_in_names_stays_text(tmp_path, open_page):
     for page in (report, qa):
         assert page.locator("#x, #warnings li:has-text('drawn')").count() == 0
     assert {level, "$b$"} <= set(labels_of(folder / "figures/confusion.svg"))
-    assert regions[0] in labels_of(folder / "figures/selection.svg")
+    assert regions[0] in labels_of(folder / "figures/patterns.svg")
     assert regions[5] in labels_of(folder / "figures/qa_variation.svg")
 
 
