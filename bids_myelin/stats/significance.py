@@ -58,8 +58,7 @@ def share_as_small(observed: np.ndarray, null: np.ndarray) -> np.ndarray:
 def at_least_uniform(null: np.ndarray) -> np.ndarray:
     """Raise (shuffles, tests) of -log p until small p values are as common as chance makes them.
 
-    Shuffles beside a background are only approximate, and where the spread is unequal they give
-    too few small p values. Their order, and so the dependence between the tests, is kept.
+    Their order, and so the dependence between the tests, is kept.
     """
     return np.maximum(null, -np.log(share_as_small(null, null)))
 

@@ -13,6 +13,7 @@ from bids_myelin.stats.differences import RegionModel
 from bids_myelin.stats.linear import linear_test, residuals, span
 from bids_myelin.stats.regressors import regress
 from bids_myelin.stats.shuffled import Scales, ShuffledTest, lost_share
+from bids_myelin.stats.significance import at_least_uniform
 from bids_myelin.study.design import Labels
 
 # Smaller differences than this test finds barely move a score, and shuffles then stay exact.
@@ -47,6 +48,15 @@ class Spreads(NamedTuple):
     def evidence(self, regions: RegionModel, source: np.ndarray) -> np.ndarray:
         """Give the parcels' own evidence under the same shuffle as `rescale`."""
         return regions.evidence(source, self.model)
+
+    def null(self, regions: RegionModel, evidence: np.ndarray) -> np.ndarray:
+        """Make all the (shuffles, parcels) of `evidence` safe to test against.
+
+        Shuffles that rescale people, or that leave a part of the target in place beside the term,
+        are only approximate, and give too few small p values.
+        """
+        is_approximate = self.parcels.size or regions.term.beside.size
+        return at_least_uniform(evidence) if is_approximate else evidence
 
     def rescale(self, X: np.ndarray, source: np.ndarray) -> np.ndarray:
         """Give each row of (rows, parcels or more) the spread of the row that `source` names."""

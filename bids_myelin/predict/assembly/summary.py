@@ -75,7 +75,8 @@ def build_result(
     if not target.levels:
         y = target.values
         findings.distribution = Distribution(y.mean(), y.std(ddof=1), skewness(target))
-    tested = Shuffled(arm.regions, null.get("parcels"), ~parcel_qa.excluded)
+    evidence = arm.spreads.null(arm.regions, null["parcels"]) if "parcels" in null else None
+    tested = Shuffled(arm.regions, evidence, ~parcel_qa.excluded)
     differences = tabulate(tables.GroupDifferences, [tested], study.n_corrected)
     if settings.protocol:
         features.null_frequency = features.retained = np.full(features.n_rows, np.nan)

@@ -248,7 +248,7 @@ class TargetEffects:
         return Question(kind, hypothesis, models, {})
 
     def _tested(self, place: int, scale: str, done: Mapping[str, Arrays]) -> Shuffled:
-        kind, hypothesis, models, _ = self.questions[place]
+        kind, hypothesis, models, spreads = self.questions[place]
         model, broad, labels = models[scale], self.method.broad, dict(hypothesis.labels)
         nulls = [done[piece.key][scale] for piece in self.pieces if piece.question == place]
         if broad and scale == _BROAD:
@@ -257,7 +257,8 @@ class TargetEffects:
             labels["scale"] = PARCEL
         kept = ~self.parcel_qa.excluded if scale == PARCEL else None
         more = _within_levels(model, *hypothesis.shown) if kind is tables.Interactions else {}
-        return Shuffled(model, np.vstack(nulls) if nulls else None, kept, labels, more)
+        null = spreads[scale].null(model, np.vstack(nulls)) if nulls else None
+        return Shuffled(model, null, kept, labels, more)
 
     def _strongest(
         self, table: tables.Effects, places: list[int], family: list[Shuffled]

@@ -10,7 +10,7 @@ from bids_myelin.stats.differences import RegionModel
 from bids_myelin.stats.effects import sizes
 from bids_myelin.stats.kernels.columns import column_moments
 from bids_myelin.stats.linear import LinearTest
-from bids_myelin.stats.significance import at_least_uniform, fdr, share_as_small, step_down_p
+from bids_myelin.stats.significance import fdr, share_as_small, step_down_p
 
 Kind = TypeVar("Kind", bound=Effects)
 
@@ -23,7 +23,7 @@ class Shuffled(NamedTuple):
     model
         The regions and what is tested in them.
     null : (shuffles, model.parcels) or None
-        The model's evidence under each shuffle.
+        The model's evidence under each shuffle, as `Spreads.null` gives it.
     kept : (regions,) or None
         Which regions to list, by default all. The others still count in the family-wise test.
     labels, more
@@ -93,11 +93,7 @@ def _corrected(
     """Give each model's p and family-wise p, and the p that one test needs to reach `level`."""
     p_values, p_fwer = [test.p for test in tests], [np.full_like(test.p, np.nan) for test in tests]
     threshold = level / max(sum(map(len, p_values)), 1)
-    nulls = {
-        index: at_least_uniform(each.null)
-        for index, each in enumerate(family)
-        if each.null is not None
-    }
+    nulls = {index: each.null for index, each in enumerate(family) if each.null is not None}
     if not nulls:
         return p_values, p_fwer, threshold
     observed = [family[index].model.observed() for index in nulls]
