@@ -72,7 +72,9 @@ def _of_norms(results: Results) -> list[Check]:
     if norms.is_applied:
         external = Check(DONE if has_reference else PARTLY, "Saved norms scored this cohort.")
     return [
-        Check(DONE, "People were scored by norms that were not fitted to them."),
+        Check(PARTLY, "", "Some of these scans are those that the norms were fitted to.")
+        if results.needed(tables.DeviatingPeople).in_training.any()
+        else Check(DONE, "People were scored by norms that were not fitted to them."),
         Check(
             PARTLY if norms.is_applied else DONE,
             "Curves, sites, spreads and shapes were learnt without the values that they scored.",
