@@ -53,7 +53,9 @@ def inner_folds(
 
 def family_folds(design: Design, labels: Labels) -> np.ndarray | None:
     """Make each family a fold for tuning, or give None if some class has only one."""
-    return design.family if families_per_class(design, labels).min() >= FAMILIES_PER_CLASS else None
+    family = design.family
+    is_enough = _least_spread(family, labels) > 1 if labels.n_classes else design.n_families > 1
+    return family if is_enough else None
 
 
 def _least_spread(folds: np.ndarray, labels: Labels) -> int:

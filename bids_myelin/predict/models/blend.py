@@ -76,8 +76,10 @@ def _blend(ridge: Ridge, inverses: np.ndarray, y: np.ndarray) -> tuple[np.ndarra
 
 def _tune(ridge: Ridge, inverses: np.ndarray, y: np.ndarray) -> np.ndarray:
     """Give, as an array of one, the penalty for the share that is expected to be explained."""
-    losses = ridge.losses(ridge.residuals(y, PENALTIES), inverses)
-    return np.array([1 / (_belief(losses, _PENALTY_PRIOR, ridge.df) @ _EXPLAINED) - 1], np.float32)
+    belief = _belief(
+        ridge.losses(ridge.residuals(y, PENALTIES), inverses), _PENALTY_PRIOR, ridge.df
+    )
+    return np.array([1 / float(belief.dot(_EXPLAINED)) - 1], np.float32)
 
 
 @kernel

@@ -47,7 +47,7 @@ class Model(NamedTuple):
 
     @property
     def is_empty(self) -> bool:
-        return self.estimator is None and not self.coef.any()
+        return self.estimator is None and not np.count_nonzero(self.coef)
 
     def output(self, Z: np.ndarray) -> np.ndarray:
         """Give the evidence for each class, or the predicted number as one column."""
@@ -78,7 +78,7 @@ def join_contrasts(training: Training, parts: list[Model]) -> Model:
     """Make one model of each contrast's log likelihood ratio, or its prediction."""
     model = empty_model(training.Z.shape[1], training.n_classes)
     # To first order, a class's evidence is this share of its ratio against all the others.
-    shares = 1 - training.prior if training.n_classes > 2 else np.ones(2)
+    shares = 1 - training.prior if training.n_classes > 2 else (1, 1)
     for (output, _), part in zip(contrasts(training), parts, strict=True):
         model.coef[:, output] = shares[output] * part.coef
         model.intercept[output] = shares[output] * part.intercept

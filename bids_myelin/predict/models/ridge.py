@@ -6,6 +6,7 @@ Large arrays are in single precision, as the elastic net's are.
 """
 
 import numpy as np
+from scipy.linalg.blas import ssyrk
 from scipy.linalg.lapack import sorghr, ssytrd
 
 from bids_myelin.jit import inner_loop, kernel
@@ -17,6 +18,7 @@ _JITTER = 1e-6
 # The columns' products lose digits where a fit is nearly exact, so they need rows to spare.
 _ROWS_PER_COLUMN = 1.25
 _LAPACK_BLOCK = 32
+_WHOLE_VECTORS = 32  # a short loop over a multiple of this has no slow remainder
 
 
 class Ridge:
@@ -62,11 +64,10 @@ class Ridge:
         self.Z = Z = self.project(Z)
 
         self._is_wide = n <= _ROWS_PER_COLUMN * Z.shape[1]
-        products = Z @ Z.T if self._is_wide else Z.T @ Z
-        self.variance = max(float(products.trace()) / total, _COLLINEAR)
-        products /= self.variance
+        self.variance = max(float(np.vdot(Z, Z)) / total, _COLLINEAR)
+        products = ssyrk(1 / self.variance, Z.T, trans=self._is_wide, lower=True)
         if self._is_wide:  # without variance, these directions would swamp G at small penalties
-            products += np.dot(self._fixed.T, self._fixed)
+            products = ssyrk(1, self._fixed.T, 1, products, lower=True, overwrite_c=True)
         self._diagonal, self._beside, self._rotation = _tridiagonal(products)
         self._diagonal += _JITTER * self._diagonal.max()
         self._basis = self._rotation
@@ -79,8 +80,7 @@ class Ridge:
 
     def residuals(self, y: np.ndarray, penalties: np.ndarray) -> np.ndarray:
         """Give (rows, penalties): what the fit to all rows leaves of a projected target."""
-        part = self._basis.T @ self._solved(y, penalties)
-        return part * penalties if self._is_wide else y[:, None] - part
+        return _residuals(self._diagonal, self._beside, self._basis, self._is_wide, y, penalties)
 
     def predictor_residuals(self, penalty: np.ndarray) -> np.ndarray:
         """Give (rows, predictors): what the fit at one penalty would leave of each as a target."""
@@ -101,20 +101,20 @@ class Ridge:
 
     def coef(self, y: np.ndarray, penalty: np.ndarray) -> np.ndarray:
         """Give the weight of each predictor, for a projected target and one penalty."""
-        part = self._solved(y, penalty)[:, 0] @ self._rotation
+        rotated = (self._basis @ y)[:, None]
+        part = _solve(self._diagonal, self._beside, penalty, rotated)[:, 0] @ self._rotation
         return part / self.variance @ self.Z if self._is_wide else part / self.variance**0.5
-
-    def _solved(self, y: np.ndarray, penalties: np.ndarray) -> np.ndarray:
-        rotated = (self._basis @ y)[:, None].repeat(len(penalties), axis=1)
-        return _solve(self._diagonal, self._beside, penalties, rotated)
 
 
 def _tridiagonal(symmetric: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Give the diagonal of R @ symmetric @ R.T, the values beside it, and the rotation R."""
+    """Give the diagonal of R @ symmetric @ R.T, the values beside it, and the rotation R.
+
+    Only the lower triangle is read.
+    """
     if len(symmetric) == 1:
         return symmetric[0], symmetric[0, :0], np.ones_like(symmetric)
     room = {"lwork": _LAPACK_BLOCK * len(symmetric), "overwrite_a": True}
-    reflectors, diagonal, beside, scales, _ = ssytrd(symmetric.T, lower=True, **room)
+    reflectors, diagonal, beside, scales, _ = ssytrd(symmetric, lower=True, **room)
     return diagonal, beside, sorghr(reflectors, scales, **room)[0].T
 
 
@@ -184,6 +184,26 @@ def _solve(
 
 
 @kernel
+def _residuals(
+    diagonal: np.ndarray,
+    beside: np.ndarray,
+    basis: np.ndarray,
+    is_wide: bool,
+    y: np.ndarray,
+    penalties: np.ndarray,
+) -> np.ndarray:
+    rotated, each = np.dot(basis, y), np.empty((len(basis), len(penalties)), np.float32)
+    for k in range(len(basis)):
+        for j in range(len(penalties)):
+            each[k, j] = rotated[k]
+    left = np.dot(basis.T, _solve(diagonal, beside, penalties, each))
+    for i in range(len(y)):
+        for j in range(len(penalties)):
+            left[i, j] = left[i, j] * penalties[j] if is_wide else y[i] - left[i, j]
+    return left
+
+
+@kernel
 def _inverse_blocks(
     diagonal: np.ndarray,
     beside: np.ndarray,
@@ -196,16 +216,20 @@ def _inverse_blocks(
     n, width = basis.shape[1], 1
     for family in range(len(starts) - 1):
         width = max(width, starts[family + 1] - starts[family])
-    inverses = np.zeros((len(penalties), n, width))
+    inverses, room = np.zeros((len(penalties), n, width)), -(-n // _WHOLE_VECTORS) * _WHOLE_VECTORS
+    padded = np.zeros((len(basis), room), np.float32)
+    for k in range(len(basis)):
+        for i in range(n):
+            padded[k, i] = basis[k, i]
     for place, penalty in enumerate(penalties):
         # Relatives are neighbours, so only the bands of G near its diagonal are needed.
-        bands, row, pivot = np.zeros((width, n), np.float32), np.zeros(n, np.float32), 1.0
+        bands, row, pivot = np.zeros((width, room), np.float32), np.zeros(room, np.float32), 1.0
         for k in range(len(diagonal)):
             off = beside[k - 1] if k else 0.0
             multiplier = np.float32(off / pivot)
             pivot = diagonal[k] + penalty - off * off / pivot
-            for i in range(n):
-                row[i] = basis[k, i] - multiplier * row[i]
+            for i in range(room):
+                row[i] = padded[k, i] - multiplier * row[i]
             _add_bands(bands, row, np.float32((penalty if is_wide else -1.0) / pivot))
         share = penalty / (1 + penalty) if is_wide else 1.0
         for k in range(len(fixed)):

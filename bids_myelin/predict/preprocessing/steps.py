@@ -101,14 +101,17 @@ def fit_steps(sample: Sample, settings: PredictSettings) -> tuple[Steps, np.ndar
     # The protocol screens parcels once, on everyone, before any fold is made.
     method = "none" if settings.protocol or layout.is_rotated else settings.parcel_qa
     factors, covariates = layout.covariate_factors, slice(layout.n_parcels, None)
-    X = forget(sample.predictors, rare_levels(sample.predictors, sample.weights, factors), factors)
+    X = sample.predictors
+    if factors:
+        X = forget(X, rare_levels(X, sample.weights, factors), factors)
     found = screen(X, layout.n_parcels, method, sample.labels, layout.measure_starts)
     kept = found.kept
     if layout.n_parcels < len(kept):
         kept[covariates] &= varies_enough(X[:, covariates], sample.weights)
     columns = kept.nonzero()[0]
-    keeps_size = columns < (layout.n_parcels if layout.is_rotated else 0)
-    scaling = Scaling(columns, found.mean[columns], 1 / np.where(keeps_size, 1, found.sd[columns]))
+    keeps_size = slice(columns.searchsorted(layout.n_parcels) if layout.is_rotated else 0)
+    scaling = Scaling(columns, found.mean[columns], 1 / found.sd[columns])
+    scaling.factor[keeps_size] = 1
     has_sites = layout.n_sites > 1 and settings.harmonize != "none"
     has_confounds = sample.nuisance.shape[1] > layout.n_sites
     if not (has_sites or has_confounds) or not columns.size:
@@ -132,6 +135,7 @@ def fit_steps(sample: Sample, settings: PredictSettings) -> tuple[Steps, np.ndar
         confounds = ConfoundEffects.fit(Z, sample.confounds, sample.weights, layout)
         Z = confounds.remove(Z, sample.confounds, layout)
     _, mean, sd, _ = column_moments(Z)
-    factor = 1 / np.where(keeps_size, 1, np.where(sd > FULLY_EXPLAINED, sd, np.inf))
+    factor = 1 / np.where(sd > FULLY_EXPLAINED, sd, np.inf)
+    factor[keeps_size] = 1
     rescaling = Scaling(np.arange(len(columns)), mean, factor)
     return Steps(scaling, sites, confounds, rescaling, terms), rescaling.apply(Z)
