@@ -70,7 +70,7 @@ for (const row of linkedRows) {
   if (!regionsIn(name).length) continue;
   const words = regionNamed.get(name)?.words;
   cell.replaceChildren(regionButton(name), " ", words ? element("small", {}, words) : "");
-  cell.className = words ? "named" : "";
+  cell.className = "named";
   row.onclick = ({ target }) => target.closest("button") || choose(name, row);
 }
 
