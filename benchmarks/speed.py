@@ -1,6 +1,7 @@
 """Time us beside R's cv.glmnet, in CPU time per tuned model. Run it on an idle machine.
 
-python -m benchmarks.speed protocol [DATA] [--permutations N] the paper's protocol, by command line
+python -m benchmarks.speed protocol DATA [--permutations N]   the paper's protocol, by command line
+python -m benchmarks.speed untuned DATA [--permutations N]    the same on 81 people of NSPN, by sex
 python -m benchmarks.speed models                             the elastic net, at many shapes
 python -m benchmarks.speed runs DATA                          whole default runs, by command line
 
@@ -18,6 +19,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 import psutil
 from threadpoolctl import threadpool_limits
 
@@ -81,25 +83,43 @@ def paper_options(data: Path) -> tuple[Path, list[str]]:
     return study / "bids", ["--features", str(study / "parcels.tsv"), *paper_study.ARGUMENTS]
 
 
-def time_protocol(data: Path | None, permutations: int, scratch: Path) -> None:
-    """Time the protocol on the paper's data or, without it, on a simulated study of its size."""
-    if data:
-        bids, options = paper_options(data)
-        true, permuted = (
-            [
-                Job(*model[:2])
-                for model in islice(paper_study.reference_models(data, kind), 0, None, step)
-            ]
-            for kind, step in [("true", 90), ("permuted", 5)]
-        )
-        n_pairs = 1833
-    else:
-        bids, shape, rng = scratch / "bids", Shape(86, 360), np.random.default_rng(0)
-        options, (study, _) = shape.for_command_line(bids), shape.for_python()
-        X, y = study.X, study.targets[0].values
-        true = [Job(X[rows], y[rows]) for rows in (rng.permutation(86)[2:] for _ in range(20))]
-        permuted = [Job(job.X, rng.permutation(job.y)) for job in true * 3]
-        n_pairs = int(y.sum() * (1 - y).sum())
+def time_protocol(data: Path, permutations: int, scratch: Path) -> None:
+    true, permuted = (
+        [
+            Job(*model[:2])
+            for model in islice(paper_study.reference_models(data, kind), 0, None, step)
+        ]
+        for kind, step in [("true", 180), ("permuted", 15)]
+    )
+    race(*paper_options(data), true, permuted, 1833, permutations, scratch)
+    if permutations:
+        paper_study.compare_with_published(data, scratch / "out" / "group" / "main")
+
+
+def time_untuned(data: Path, permutations: int, scratch: Path) -> None:
+    """Time the protocol on real data that had no part in setting the solver's steps."""
+    rng, study = np.random.default_rng(0), data / "nspn"
+    people = pd.read_csv(study / "bids" / "participants.tsv", sep="\t", index_col=0)
+    X = pd.read_csv(study / "parcels.tsv", sep="\t", index_col=0).sample(81, random_state=rng)
+    X.to_csv(table := scratch / "parcels.tsv", sep="\t")
+    X, y = X.dropna(axis=1).to_numpy(), (people.sex[X.index] == "Male").to_numpy(float)
+    true = [Job(X[rows], y[rows]) for rows in (rng.permutation(81)[2:] for _ in range(10))]
+    permuted = [Job(job.X, rng.permutation(job.y)) for job in true * 2]
+    options = ["--features", str(table), "--target", "sex", "--positive", "Male", "--site", "none"]
+    n_pairs = int(y.sum() * (1 - y).sum())
+    race(study / "bids", options, true, permuted, n_pairs, permutations, scratch)
+
+
+def race(
+    bids: Path,
+    options: list[str],
+    true: list[Job],
+    permuted: list[Job],
+    n_pairs: int,
+    permutations: int,
+    scratch: Path,
+) -> None:
+    """Run the whole protocol, and R on a sample of its models."""
     options += ["--protocol", "baranger2021", "--permutations", str(permutations)]
     theirs = [np.mean([fit.cpu_seconds for fit in cv_glmnet(jobs)]) for jobs in (true, permuted)]
     true[0].ours()  # compiles, if this machine has not yet
@@ -108,8 +128,6 @@ def time_protocol(data: Path | None, permutations: int, scratch: Path) -> None:
     print(f"{n_models:,} models\t{cost}")
     print(f"per model: R {each * 1e3:.0f} ms, we {cost.cpu / n_models * 1e3:.2f} ms")
     print(f"ratio {each * n_models / cost.cpu:.0f}")
-    if data and permutations:
-        paper_study.compare_with_published(data, scratch / "out" / "group" / "main")
 
 
 def time_models() -> None:
@@ -149,7 +167,7 @@ def time_runs(data: Path, scratch: Path) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(usage=__doc__)
-    parser.add_argument("what", choices=("protocol", "models", "runs"))
+    parser.add_argument("what", choices=("protocol", "untuned", "models", "runs"))
     parser.add_argument("data", type=Path, nargs="?")
     parser.add_argument("--permutations", type=int, default=100)
     args = parser.parse_args()
@@ -157,6 +175,8 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder, threadpool_limits(1):
         if args.what == "protocol":
             time_protocol(args.data, args.permutations, Path(folder))
+        elif args.what == "untuned":
+            time_untuned(args.data, args.permutations, Path(folder))
         elif args.what == "models":
             time_models()
         else:
