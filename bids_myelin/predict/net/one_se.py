@@ -163,7 +163,7 @@ def _queue_doubts(paths: Paths, tally: Tally, matters: Flags, choice: int) -> No
         for row in range(n):
             if abs(margin[row, index]) < doubt[row, index]:
                 _queue_doubt(paths, tally, row, index)
-                if paths.jobs.count[0] == WIDTH:
+                if paths.jobs.n_waiting[0] == WIDTH:
                     return
 
 
@@ -179,7 +179,7 @@ def _queue_doubt(paths: Paths, tally: Tally, row: int, index: int) -> None:
     if solved[row, point] <= max(goal, CLOSE) and solved[row, other] > solved[row, point]:
         point = other
     gap = solved_above(solved, row, point + 1) - solved_below(solved, row, point - 1)
-    for lane in range(jobs.count[0]):
+    for lane in range(jobs.n_waiting[0]):
         near = abs(jobs.point[lane] - point) <= max(REACH * gap, 1 + point // 20)
         if jobs.fit[lane] == row and near:
             return

@@ -36,7 +36,7 @@ class Jobs(NamedTuple):
     fit: Integers  # (WIDTH,)
     point: Integers
     tolerance: Doubles
-    count: Integers  # (1,), how many wait
+    n_waiting: Integers  # (1,)
 
 
 class Paths(NamedTuple):
@@ -120,9 +120,9 @@ def solved_above(tolerance: Doubles, fit: int, point: int) -> int:
 @inner_loop
 def queue(paths: Paths, fit: int, point: int, tolerance: float) -> None:
     """Add a point to the next solve, which has room for `WIDTH`."""
-    jobs, lane = paths.jobs, paths.jobs.count[0]
+    jobs, lane = paths.jobs, paths.jobs.n_waiting[0]
     jobs.fit[lane], jobs.point[lane], jobs.tolerance[lane] = fit, point, tolerance
-    jobs.count[0] += 1
+    jobs.n_waiting[0] += 1
 
 
 @subroutine
