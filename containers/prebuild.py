@@ -17,13 +17,16 @@ import bids_myelin
 from bids_myelin.demo.raw_study import simulate_heads
 from bids_myelin.demo.study import simulate_study
 from bids_myelin.jit.cache import ENDING, FAMILIES, PREBUILT, KernelCache
+from bids_myelin.predict.models import MODELS
 
 QUICK = "--permutations 19 --repeats 1 --folds 3 --bootstraps 20"
+CLASSES = "--target group --positive patient"
 ANALYSES = (
-    "--target group --positive patient",
-    "--target group --positive patient --confounds age sex --by sex --clinical score",
-    "--target score --covariates age --model net ridge svm",
-    "--target group --positive patient --atlas vertices --confounds age --compare-maps MAP",
+    CLASSES,
+    f"{CLASSES} --confounds age sex --by sex --clinical score",
+    f"{CLASSES} --compare-models --model {' '.join(MODELS)} --permutations 0",
+    f"{CLASSES} --atlas vertices --confounds age --compare-maps MAP",
+    "--target score --covariates age",
 )
 
 
@@ -44,7 +47,7 @@ def tour(folder: Path) -> Path:
     app(study.bids_dir, "participant", "--derivatives", f"hcp={study.hcp_dir}")
     a_map = next(study.hcp_dir.rglob("*.dscalar.nii"))
     for options in ANALYSES:
-        words = (a_map if word == "MAP" else word for word in f"{options} {QUICK}".split())
+        words = (a_map if word == "MAP" else word for word in f"{QUICK} {options}".split())
         app(study.bids_dir, "group", *words)
     simulate_heads(scans := folder / "scans/bids", 1)
     app(scans, "participant", "--engine", "builtin", "--skip-mriqc", "--skip-bids-validation")
