@@ -1,6 +1,6 @@
 """Time the participant level beside ``wb_command -cifti-parcellate``, and compare their means.
 
-    python benchmarks/parcellation.py [--people 10 40]
+    python benchmarks/parcellation.py [--people 10 30]
 
 Both run as commands on one core, and are charged their CPU time, start-up included. Ours also
 writes the dense maps and sidecars. It is timed without the visits' reports, with them, and with
@@ -111,7 +111,7 @@ def compare(folder: Path, n_people: int, maps: tuple[str, ...], anatomy: Path) -
     assert "<use " in (folder / "slices/sub-001.html").read_text(encoding="utf-8")
     their_seconds, gap = 0.0, 0.0
     for name in maps:
-        cohort = collect_parcels(folder / "out", map_name=name)
+        cohort = collect_parcels(folder / "out", measure=MEASURE_OF[name], map_name=name)
         for visit, means in zip(cohort.visits, cohort.means, strict=True):
             person = study.hcp_dir / visit.name
             seconds, expected = workbench(person, find_map_files(person)[name][0], atlas)
@@ -123,7 +123,7 @@ def compare(folder: Path, n_people: int, maps: tuple[str, ...], anatomy: Path) -
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--people", type=int, nargs="+", default=[10, 40])
+    parser.add_argument("--people", type=int, nargs="+", default=[10, 30])
     args = parser.parse_args()
     ours = "`--no-reports`, s | With reports, s | With slices too, s"
     print(f"| People | Maps | wb_command, s | {ours} | Largest gap |\n{'|---' * 7}|")

@@ -34,7 +34,8 @@ def test_any_storage_gives_the_same_samples(tmp_path_factory, axes, zooms, tilt,
     z, x, y = np.meshgrid(*GRID.values(), indexing="ij")
     indexes = apply_affine(np.linalg.inv(image.affine), np.stack([x, y, z], axis=-1))
     expected = map_coordinates(image.get_fdata(), np.moveaxis(indexes, -1, 0), order=1)
-    np.testing.assert_allclose(Volume.read(path, [GRID]).on_grid(GRID), expected, rtol=1e-5)
+    with Volume.read(path, [GRID]) as volume:
+        np.testing.assert_allclose(volume.on_grid(GRID), expected, rtol=1e-5)
 
 
 @pytest.mark.parametrize("ending", [".nii", ".nii.gz"])
@@ -43,5 +44,5 @@ def test_a_cut_file_is_refused(tmp_path, ending, kept):
     voxels = np.random.default_rng(0).random((50, 50, 50), dtype=np.float32)
     nib.Nifti1Image(voxels, np.eye(4)).to_filename(path := tmp_path / f"scan{ending}")
     path.write_bytes(path.read_bytes()[:kept])
-    with pytest.raises(DataError, match="truncated"):
-        Volume.read(path, [GRID])
+    with pytest.raises(DataError, match="truncated"), Volume.read(path, [GRID]):
+        pass

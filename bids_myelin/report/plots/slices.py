@@ -116,9 +116,9 @@ def draw_slices(anatomy: Anatomy) -> dict[str, Any]:
 
 def _sample(path: Path, grids: list[Grid], cortex: np.ndarray) -> list[Image.Image]:
     """Give each grid's slices side by side, with the cortex mid-grey or lighter."""
-    volume = Volume.read(path, grids)
-    slices = [np.nan_to_num(volume.on_grid(grid), copy=False) for grid in grids]
-    typical = np.median(np.nan_to_num(volume.nearest(cortex[::20])))
+    with Volume.read(path, grids) as volume:
+        slices = [np.nan_to_num(volume.on_grid(grid), copy=False) for grid in grids]
+        typical = np.median(np.nan_to_num(volume.nearest(cortex[::20])))
     white = min(2 * typical, np.quantile(slices[0][::3, :, ::3], 0.995)) or 1
     greys = ((each * float(255 / white)).clip(0, 255).astype(np.uint8) for each in slices)
     return [Image.fromarray(grey.reshape(len(grey), -1)) for grey in greys]

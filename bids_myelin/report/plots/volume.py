@@ -1,5 +1,9 @@
 """A few slices of a large volume, for little more than the time that it takes to unzip."""
 
+import math
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -17,6 +21,8 @@ Grid = dict[int, np.ndarray]
 
 # In voxels for each mm. Less moves no sample of a head by a twentieth of a voxel.
 _NO_TILT = 1e-4
+# Having the system clear new memory for each volume would add a third to the time.
+_spare_memory: deque[np.ndarray] = deque()
 
 
 class Volume(NamedTuple):
@@ -26,8 +32,9 @@ class Volume(NamedTuple):
     to_voxels: np.ndarray
 
     @classmethod
-    def read(cls, path: Path, grids: list[Grid]) -> Self:
-        """Read a NIfTI file as far as the last voxel that these grids need."""
+    @contextmanager
+    def read(cls, path: Path, grids: list[Grid]) -> Iterator[Self]:
+        """Read a NIfTI file as far as these grids need, into memory that is lent for the block."""
         opener: Any = igzip.open if path.suffix == ".gz" else open
         with reading(path, "NIfTI"), opener(path, "rb") as file:
             image: Any = nib.Nifti1Image.from_stream(file)
@@ -38,12 +45,14 @@ class Volume(NamedTuple):
             corners = [list(product(*(grid[axis][[0, -1]] for axis in range(3)))) for grid in grids]
             last = int(max(apply_affine(to_voxels, corners)[..., 2].max(), 0)) + 1
             stored = image.dataobj
-            voxels = np.empty((*shape[:2], min(last + 1, shape[2])), stored.dtype, order="F")
+            memory = _borrow(math.prod(shape) * stored.dtype.itemsize)
+            voxels = np.ndarray(shape[:3], stored.dtype, memory, order="F")[..., : last + 1]
             file.seek(stored.offset)
             # A plane at a time stays in the processor's cache while it is unzipped.
             if sum(map(file.readinto, voxels.T)) < voxels.nbytes:
                 raise DamageError("it ends early")
-        return cls(apply_read_scaling(voxels, stored.slope, stored.inter), to_voxels)
+        yield cls(apply_read_scaling(voxels, stored.slope, stored.inter), to_voxels)
+        _spare_memory.append(memory)
 
     def nearest(self, points: np.ndarray) -> np.ndarray:
         """Give the voxel that is nearest to each of some points, (n, 3) in mm."""
@@ -66,6 +75,13 @@ class Volume(NamedTuple):
             indexes = steps[order[axis], axis] * ticks[axis] + origin[order[axis]]
             values = _between(values.swapaxes(0, axis), indexes).swapaxes(0, axis)
         return values
+
+
+def _borrow(n_bytes: int) -> np.ndarray:
+    with suppress(IndexError):
+        if len(memory := _spare_memory.pop()) >= n_bytes:
+            return memory
+    return np.empty(n_bytes, np.uint8)
 
 
 def _between(values: np.ndarray, indexes: np.ndarray) -> np.ndarray:
