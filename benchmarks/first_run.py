@@ -15,7 +15,7 @@ from parcellation import RUN_PY, cpu_seconds
 from bids_myelin.demo.study import simulate_study
 
 ANALYSES = {
-    "The default, with 99 permutations": "--permutations 99",
+    "`net-lda`, with 99 permutations": "--model net-lda --permutations 99",
     "The protocol, with 2 permutations": "--protocol baranger2021 --permutations 2",
     "Vertices, with 99 permutations": "--atlas vertices --permutations 99",
 }
