@@ -22,7 +22,7 @@ from bids_myelin.group.model_file import (
     describe_structure,
 )
 from bids_myelin.group.settings import CohortSettings
-from bids_myelin.group.structure.records import Record, could_be_one
+from bids_myelin.group.structure.records import Record
 from bids_myelin.messages import listing
 from bids_myelin.predict.saving.document import checksum, map_kinds
 from bids_myelin.predict.saving.fingerprints import Fingerprints
@@ -97,8 +97,8 @@ class StoredNorms(StoredFile):
             )
         return super().cohort_settings(given, phenotypes)
 
-    def study(self, cohort: Cohort) -> tuple[Study, bool]:
-        """Lay a cohort out as the norms are, and say whether its site is merely assumed."""
+    def study(self, cohort: Cohort, *, has_their_site: bool) -> Study:
+        """Lay a cohort out as the norms are. The user may vouch that it `has_their_site`."""
         study = self.spelt(cohort).study(())
         column_of = {name: column for column, name in enumerate(study.feature_names)}
         if not column_of.keys() & set(self.regions):
@@ -109,19 +109,13 @@ class StoredNorms(StoredFile):
         X = np.column_stack([study.X, np.full(len(study.X), np.nan)])
         X = X[:, [column_of.get(name, -1) for name in self.regions]]
         sites, theirs = sites_of(cohort), [site.name for site in self.norms.sites]
-        is_assumed = (
-            len(theirs) == len(set(sites)) == 1
-            and sites[0] not in self.site_records
-            and could_be_one(
-                _records(cohort).get(sites[0], {}), self.site_records.get(theirs[0], {})
-            )
-        )
-        if is_assumed:
+        if has_their_site and len(theirs) == 1:
             sites = theirs * len(sites)
-        # A site of which nothing was known cannot be found again by its name.
-        while not is_assumed and (taken := set(sites) & set(theirs) - set(self.site_records)):
-            sites = [f"{site} (new)" if site in taken else site for site in sites]
-        return replace(study, X=X, feature_names=self.regions, site=sites), is_assumed
+        else:
+            # A site of which nothing was known cannot be found again by its name.
+            while taken := set(sites) & set(theirs) - set(self.site_records):
+                sites = [f"{site} (new)" if site in taken else site for site in sites]
+        return replace(study, X=X, feature_names=self.regions, site=sites)
 
     def recognise(self, values: np.ndarray) -> np.ndarray:
         """Say which rows of (scans, regions) the norms were estimated from."""

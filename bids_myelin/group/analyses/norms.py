@@ -15,6 +15,7 @@ from bids_myelin.group.cohort.checks import refuse_empty_columns
 from bids_myelin.group.cohort.subset import subset
 from bids_myelin.group.inputs import Inputs
 from bids_myelin.group.norms_file import StoredNorms, norms_document, sites_of
+from bids_myelin.group.structure.evidence import SITE, columns_naming
 from bids_myelin.messages import count, listing
 from bids_myelin.predict.result import Result
 from bids_myelin.predict.settings import N_PERMUTATIONS
@@ -50,9 +51,6 @@ _MOST_GROUPS = 10  # beside the reference; a column with more levels names no gr
 # from another scanner, and no illness takes them beyond the second.
 _DOUBTFUL_Z, _FOREIGN_Z = 1.2, 3.0
 _FOREIGN = "the values are so unlike the norms that the scanner or the map must differ"
-_ADD_CONTROLS = (
-    f"To add a site, give {FEWEST_ALIKE} or more of its reference people with --norms COLUMN=LEVEL."
-)
 
 
 def is_wanted(inputs: Inputs) -> bool:
@@ -69,8 +67,11 @@ def plan(inputs: Inputs) -> Plan:
         return Plan(finish=lambda _: [result])
     refuse_empty_columns(cohort)
     study = cohort.study(())
+    of_site = columns_naming(SITE, inputs.phenotypes) if settings.find_site else []
+    named = (*study.covariates, *study.confounds)
+    confounds = [each for each in named if not inputs.phenotypes.is_among(each.name, of_site)]
     # The first number gets the centiles, and a curve for each level of the other confounds.
-    confounds = sorted((*study.covariates, *study.confounds), key=lambda v: not is_age(v.name))
+    confounds.sort(key=lambda each: not is_age(each.name))
     study = replace(study, covariates=(), confounds=tuple(confounds), site=sites_of(cohort))
     refuse_processing_tied_to_target(inputs, replace(study, targets=(groups,)))
     choose_reference(study, is_reference)
@@ -118,32 +119,24 @@ def _groups(inputs: Inputs) -> tuple[Variable, np.ndarray]:
 
 def _applied(inputs: Inputs, stored: StoredNorms, groups: Variable, given: np.ndarray) -> Result:
     """Score with saved norms, but nobody whose site is unknown to them or plainly another."""
-    study, is_assumed = stored.study(inputs.cohort)
+    is_vouched_for = not inputs.settings.cohort.find_site
+    study = stored.study(inputs.cohort, has_their_site=is_vouched_for)
     found_in = stored.recognise(study.X)
     in_training = np.isin(study.person, study.person[found_in])
     found, notes = apply_norms(stored.norms, study, given & ~in_training), []
-    is_sure = stored.is_made_alike(inputs.features) and not is_assumed
+    is_sure = is_vouched_for or stored.is_made_alike(inputs.features)
     for site in sorted(set(study.site[found.withheld == ""]) - set(study.site[found.is_reference])):
         rows = (study.site == site) & (found.withheld == "")
         size = np.nanmedian(np.abs(found.z[rows]))
-        if size > _FOREIGN_Z and not is_sure and inputs.settings.cohort.find_site:
+        if size > _FOREIGN_Z and not is_sure:
             found.z[rows], found.withheld[rows] = np.nan, _FOREIGN
         elif size > _DOUBTFUL_Z:
             notes.append(
                 f"Half of the z scores at {site} lie beyond {size:.1f}, where 0.7 is usual. If the "
                 "scanner or the processing is not that of the norms, they are wrong."
             )
-        elif is_assumed and inputs.settings.cohort.find_site:
-            notes.append(
-                "Nothing shows whether these scans come from the scanner of the norms. The z "
-                "scores assume so, and are wrong if not: another scanner needs its own controls."
-            )
     if (found.withheld != "").all():
-        reasons = "; ".join(dict.fromkeys(found.withheld))
-        fix = (
-            _ADD_CONTROLS if {NEW_SITE, _FOREIGN} & set(found.withheld) else "Check the confounds."
-        )
-        raise DataError(f"{stored.path} can score nobody here: {reasons}. {fix}")
+        raise DataError(f"{stored.path} can score nobody here: {_why_nobody(stored, found)}")
     if unused := sorted(
         set(study.site[given & ~in_training]) - set(study.site[found.is_reference])
     ):
@@ -160,6 +153,26 @@ def _applied(inputs: Inputs, stored: StoredNorms, groups: Variable, given: np.nd
     result = _result(inputs, study, found, groups, notes)
     result.tables[tables.DeviatingPeople.file]["in_training"] = in_training
     return result
+
+
+def _why_nobody(stored: StoredNorms, found: Deviations) -> str:
+    """Give the reasons for which everyone is withheld, and the way out."""
+    unknown = "nothing shows that these scans come from a scanner of the norms"
+    reasons = "; ".join(
+        unknown if why == NEW_SITE else why for why in dict.fromkeys(found.withheld)
+    )
+    if not {NEW_SITE, _FOREIGN} & set(found.withheld):
+        return f"{reasons}. Check the confounds, and their units."
+    names = [site.name for site in stored.norms.sites]
+    vouch = (
+        "If the scanner is surely the same, add --site none."
+        if len(names) == 1
+        else f"If the site is one of {listing(names, 6)}, name it in a column of participants.tsv."
+    )
+    return (
+        f"{reasons}. {vouch} To add a site, give {FEWEST_ALIKE} or more of its reference people "
+        "with --norms COLUMN=LEVEL."
+    )
 
 
 def _result(
@@ -226,5 +239,12 @@ def _gaps(inputs: Inputs, study: Study, found: Deviations) -> Iterator[str]:
     for why in dict.fromkeys(filter(None, found.withheld)):
         names = [inputs.cohort.visits[row].name for row in np.flatnonzero(found.withheld == why)]
         yield f"There are no z scores for {count(len(names), 'scan')} ({listing(names, 4)}): {why}."
-    if blank := list(compress(study.feature_names, np.isnan(found.z).all(axis=0))):
+    is_blank = np.isnan(found.z).all(axis=0)
+    if blank := list(compress(study.feature_names, is_blank)):
         yield f"There are no z scores in {listing(blank, 4)}, whose values are missing or constant."
+    is_lost = (np.isnan(found.z) & ~np.isnan(study.X) & ~is_blank)[found.withheld == ""]
+    if patchy := list(compress(study.feature_names, is_lost.any(axis=0))):
+        yield (
+            f"There are no z scores for {count(is_lost.sum(), 'value')} in {listing(patchy, 4)}, "
+            "since too few like reference people have values that vary there."
+        )

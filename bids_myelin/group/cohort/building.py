@@ -74,7 +74,7 @@ def build_cohort(
         cohort = cohort.with_role("site", sites.with_levels(of_rows))
     # Under --train-on, only the training people need a target and settle its classes.
     all_train = needs_target and not settings.train_on
-    if all_train:
+    if all_train and not settings.norms:  # which also score the people who lack the target
         cohort = _require(cohort, roster, "no_target", targets)
     cohort = _require(cohort, roster, "no_site", cohort.roles["site"])
     cohort = _with_adjustments(cohort, reader)

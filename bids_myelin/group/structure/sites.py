@@ -76,6 +76,9 @@ class SiteFinder:
         visits = cohort.scans
         # To predict the site is a common check, which allowing for it would defeat.
         predicts_site = bool(targets) and not self._others(targets, self.candidates)
+        # Norms give each site a gain and a spread, which no column in another role would get.
+        needs_sites = bool(self.settings.norms)
+        predicts_site &= not needs_sites
         columns = self._columns(visits, [] if predicts_site else self.candidates)
         fields = {self._field(name): values for name, values in columns.items()}
         scanners = [{} if predicts_site else self.scanners[visit] for visit in visits]
@@ -100,7 +103,7 @@ class SiteFinder:
             self._ask(evidence, labels, cohort, ~sites.is_known)
             return cohort, []
         refuse_site_that_decides(cohort, sites, evidence, is_fitting=self.known is None)
-        if not (declared or self.known) and self._is_allowed_for(columns, groups):
+        if not (declared or self.known or needs_sites) and self._is_allowed_for(columns, groups):
             log.info("The confounds or covariates already tell the sites and scanners apart.")
             return cohort, []
         reason = "the site or scanner is unknown"

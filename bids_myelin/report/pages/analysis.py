@@ -34,8 +34,8 @@ from bids_myelin.results.tables import Clinical, Gains, GroupDifferences, Perfor
 def write_result_report(results: Results) -> None:
     """Report on one target and model, or on norms alone."""
     if isinstance(results.findings, Normed):
-        more = {"rules": checklist(results), "methods": methods(results)}
-        _write(results, "Each person against the norms", answer(results), {}, **more)
+        title = "Each person against the norms"
+        _write(results, title, answer(results), {}, methods=methods(results))
         return
     if isinstance(results.findings, Contrasted):
         measured = results.measured and f" in {results.measured}"
@@ -50,9 +50,8 @@ def write_result_report(results: Results) -> None:
     sections = (
         _sections(results) if is_scored else {"Predictions": ([], [listings.people(results)])}
     )
-    rules = checklist(results) if is_scored and results.observed is not None else {}
     title = f"Prediction of {results.target}{results.measured and f' from {results.measured}'}"
-    _write(results, title, answer(results), sections, rules=rules, methods=methods(results))
+    _write(results, title, answer(results), sections, methods=methods(results))
 
 
 def _sections(results: Results) -> Sections:
@@ -141,7 +140,7 @@ def _write(results: Results, title: str, opening: Answer, sections: Sections, **
         "settings": listings.settings(results),
         **explored(results, filled, results.atlas, analysed_people),
         "own_maps": own_maps(results),
-        "rules": {},
+        "rules": checklist(results),
         "methods": None,
         "parts": [],
     }

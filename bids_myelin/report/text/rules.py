@@ -8,7 +8,7 @@ from bids_myelin.report.text.methods import outer_folds
 from bids_myelin.report.text.norms import reference_group
 from bids_myelin.report.words import people, sentences
 from bids_myelin.results import tables
-from bids_myelin.results.findings import Fitted, Normed
+from bids_myelin.results.findings import Fitted, Scored
 
 DONE, PARTLY, NOT_DONE, NOT_APPLICABLE = "Done", "Partly", "Not done", "Does not apply"
 
@@ -33,7 +33,7 @@ def checklist(results: Results) -> dict[str, Check]:
     Parameters
     ----------
     results
-        A result that has a main score, or norms alone.
+        Any result. One without a score or norms has nothing to check.
 
     Returns
     -------
@@ -52,9 +52,25 @@ def checklist(results: Results) -> dict[str, Check]:
         "Do not expect one model to fit all": _subgroups,
         "Keep the model interpretable": _interpretation,
     }
-    if isinstance(results.findings, Normed):
-        return dict(zip(rules, _of_norms(results), strict=True))
-    return {rule: check(results) for rule, check in rules.items()}
+    parts = {}
+    if isinstance(results.findings, Scored) and results.observed is not None:
+        parts["Prediction"] = [check(results) for check in rules.values()]
+    if results.norms:
+        parts["Norms"] = _of_norms(results)
+    by_rule = (dict(zip(parts, each, strict=True)) for each in zip(*parts.values(), strict=True))
+    return dict(zip(rules, map(_together, by_rule), strict=False))
+
+
+def _together(checks: dict[str, Check]) -> Check:
+    """Give one rule's standing in a run of several parts, each of which speaks under its name."""
+    if len(checks) == 1:
+        return next(iter(checks.values()))
+    statuses = {check.status for check in checks.values()} - {NOT_APPLICABLE} or {NOT_APPLICABLE}
+    return Check(
+        statuses.pop() if len(statuses) == 1 else PARTLY,
+        sentences(*(each.did and f"{part}: {each.did}" for part, each in checks.items())),
+        sentences(*(each.did_not and f"{part}: {each.did_not}" for part, each in checks.items())),
+    )
 
 
 def _of_norms(results: Results) -> list[Check]:

@@ -10,8 +10,10 @@ from typing import Self
 import numpy as np
 from msgspec import Struct
 
-# A residual beyond this many SDs counts as if it lay here: one failed scan must not set a tail.
+# A residual beyond this many SDs is a failure, and one failure would set its region's tail.
 _REACH, _N_BINS = 8.0, 201
+# So is a whole scan, if it has so many regions and most lie beyond this many SDs.
+_FEWEST_TO_JUDGE, _FAILED_SCAN_SDS = 10, 3.0
 _SKEWS = np.linspace(-0.9, 0.9, 37)
 _LOG_TAILS = np.linspace(-0.9, 0.3, 25)  # below 0 is heavier than the normal
 # The prior starts from so many imagined regions, whose shapes lie about the normal with this SD.
@@ -30,6 +32,7 @@ class Shape(Struct, frozen=True):
     @classmethod
     def fit(cls, residuals: np.ndarray, weights: np.ndarray) -> Self:
         """Fit (rows, regions) of residuals in SDs, each with its weight, which is 0 for a gap."""
+        weights = weights * ~_has_failed(residuals, weights > 0)
         n_regions, (middles, grid, warped, log_slopes) = residuals.shape[1], _grid()
         bins = (np.arcsinh(residuals.clip(-_REACH, _REACH)) - middles[0]) / (
             middles[1] - middles[0]
@@ -56,6 +59,12 @@ class Shape(Struct, frozen=True):
     def from_normal(self, z: np.ndarray | float) -> np.ndarray:
         """Give the residuals that have these z scores."""
         return np.sinh((np.arcsinh(z * self.scale + self.center) + self.skew) / self.tail)
+
+
+def _has_failed(residuals: np.ndarray, is_known: np.ndarray) -> np.ndarray:
+    size, n_known = np.abs(residuals), is_known.sum(axis=1, keepdims=True)
+    n_far = (is_known & (size > _FAILED_SCAN_SDS)).sum(axis=1, keepdims=True)
+    return (size > _REACH) | ((n_known >= _FEWEST_TO_JUDGE) & (n_far > n_known / 2))
 
 
 @cache

@@ -5,6 +5,8 @@ import pandas as pd
 import pytest
 
 from bids_myelin.api import load_study
+from bids_myelin.report.results import Results
+from bids_myelin.report.text.rules import checklist
 
 FIT = ("--norms", "group=control", "--confounds", "age", "sex")
 FEW = ("--permutations", 99)
@@ -60,6 +62,17 @@ def test_everyone_gets_scores_and_the_planted_regions_pass(study):
     assert results.table("norms_fit").set_index("name").r2["r-2"] > 0.8
 
 
+def test_a_region_that_is_constant_at_one_site_is_named(study):
+    study.parcels.loc[study.people.site == study.people.site[0], "r-7"] = 1.5
+    assert "values in r-7, since too few" in " ".join(fit(study).summary["notes"])
+
+
+def test_a_site_that_is_named_as_a_confound_is_still_a_site(study):
+    named = study.run(*FIT, "site", *FEW, quick=False, name="named")
+    for name in ("deviations.tsv", "norms.json"):
+        assert named.contents()[name] == fit(study).contents()[name]
+
+
 def test_a_target_and_shards_leave_the_scores_as_they_are(study):
     alone, with_target = fit(study), ("--target", "group", "--no-prediction")
     for shard in ("1/2", "2/2"):
@@ -69,6 +82,16 @@ def test_a_target_and_shards_leave_the_scores_as_they_are(study):
     assert both.summary["norms"] == alone.summary["norms"]
     for name in ("deviations.tsv", "extremes.tsv", "norms.json"):
         assert both.contents()[name] == alone.contents()[name]
+
+
+def test_people_without_the_target_stay_in_the_norms_and_the_checklist_has_both(study):
+    study.people["score"] = np.where(study.people.group == "case", np.arange(120) % 17, np.nan)
+    predict = ("--target", "score", "--repeats", 1, "--permutations", 0)
+    both, alone = fit(study, *predict), study.run(*FIT[2:], *predict, quick=False, name="alone")
+    assert both.contents()["predictions.tsv"] == alone.contents()["predictions.tsv"]
+    assert both.contents()["deviations.tsv"] == fit(study, name="z").contents()["deviations.tsv"]
+    check = checklist(Results.read(both.folder))["Do not expect one model to fit all"]
+    assert check.did.startswith("Prediction: Scores") and "Norms: Each person" in check.did
 
 
 def test_saved_norms_give_the_same_scores_and_know_their_own_people(study):
@@ -103,16 +126,22 @@ def test_a_new_site_needs_its_controls_and_is_then_saved(study, new):
     pd.testing.assert_frame_equal(z_of(later)[1::2], z_of(added)[1::2])
 
 
-def test_an_unknown_scanner_gets_a_warning_and_a_foreign_one_no_scores(study, new):
+def test_an_unknown_scanner_is_scored_only_on_the_users_word(study, new):
     for each in (study, new):
         del each.people["site"]
     fitted = fit(study)
-    assert "Nothing shows whether" in " ".join(apply(new, fitted).summary["notes"])
-    assert "Nothing shows" not in " ".join(
-        apply(new, fitted, "--site", "none", name="sure").summary["notes"]
-    )
+    assert "surely the same, add --site none" in refusal(new, fitted)
+    assert z_of(apply(new, fitted, "--site", "none")).notna().any().all()
+    added = apply(new, fitted, "--norms", "group=control", name="added")
+    assert added.summary["norms"]["n_sites"] == 2
     new.parcels.iloc[:, 1:] *= 1.3
-    assert "the scanner or the map must differ" in refusal(new, fitted, "--name", "scaled")
+    scaled = apply(new, fitted, "--site", "none", name="scaled")
+    assert "Half of the z scores" in " ".join(scaled.summary["notes"])
+
+
+def test_values_that_no_illness_gives_get_no_scores_at_a_known_site(study, new):
+    new.parcels.iloc[:, 1:] *= 1.3
+    assert "the scanner or the map must differ" in refusal(new, fit(study))
 
 
 def test_the_only_site_of_the_norms_is_told_from_another(study, new):
@@ -120,7 +149,7 @@ def test_the_only_site_of_the_norms_is_told_from_another(study, new):
     fitted = fit(study)
     assert not any("scanner" in note for note in apply(new, fitted).summary["notes"])
     new.people["site"] = "south"
-    assert "from this site" in refusal(new, fitted, "--name", "other")
+    assert "from a scanner of the norms" in refusal(new, fitted, "--name", "other")
 
 
 def test_norms_without_confounds_warn_and_still_apply(study, new):

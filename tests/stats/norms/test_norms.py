@@ -102,6 +102,15 @@ def test_one_wild_control_and_a_constant_region_spare_the_others():
     assert np.nanmean(np.abs(z - spoilt)[80:, 0]) < 0.3
 
 
+@pytest.mark.parametrize("is_whole_scan", [True, False])
+def test_a_failure_among_the_controls_leaves_the_others_as_often_extreme(is_whole_scan):
+    X = np.random.default_rng(7).normal(size=(500, 20))
+    spoilt, regions = X.copy(), np.arange(20)
+    spoilt[0 if is_whole_scan else regions, regions] = 6 if is_whole_scan else 50
+    clean, z = (fit_deviations(Study(X=each), np.arange(500) < 100).z for each in (X, spoilt))
+    assert share_beyond(z[100:]) == pytest.approx(share_beyond(clean[100:]), abs=0.005)
+
+
 def test_people_beyond_the_reference_get_a_reason_and_no_score(large):
     study, _, found = large
     new = replace(
