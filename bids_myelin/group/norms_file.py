@@ -109,7 +109,7 @@ class StoredNorms(StoredFile):
         X = np.column_stack([study.X, np.full(len(study.X), np.nan)])
         X = X[:, [column_of.get(name, -1) for name in self.regions]]
         sites, theirs = sites_of(cohort), [site.name for site in self.norms.sites]
-        if has_their_site and len(theirs) == 1:
+        if len(theirs) == len(set(sites)) == 1 and (has_their_site or self.recognise(X).any()):
             sites = theirs * len(sites)
         else:
             # A site of which nothing was known cannot be found again by its name.

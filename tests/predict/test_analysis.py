@@ -260,3 +260,10 @@ def test_the_command_line_does_not_pay_for_scikit_learn():
         "assert not {'sklearn', 'pandas', 'scipy.stats'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_wild_value_that_ruins_the_scores_is_traced_to_its_person():
+    study = simple(task="continuous")
+    assert not quick(study).summary["notes"]
+    study.X[3, 0] = 1e4
+    assert f"outside its range for {study.person[3]}," in quick(study).summary["notes"][-1]

@@ -16,7 +16,7 @@ from bids_myelin.predict.assembly.features import (
 )
 from bids_myelin.predict.importance import stability
 from bids_myelin.predict.models import model_name
-from bids_myelin.predict.notes import skewness
+from bids_myelin.predict.notes import few, skewness
 from bids_myelin.predict.pipeline import Pipeline
 from bids_myelin.predict.resampling.crossval import usable_folds
 from bids_myelin.predict.resampling.protocol import compare_with_chance
@@ -36,6 +36,9 @@ from bids_myelin.stats.regressors import is_estimable
 from bids_myelin.stats.significance import permutation_p
 from bids_myelin.study.arrays import Arrays
 from bids_myelin.study.design import rows_by_code
+
+# A prediction so many of the target's ranges from its mean comes from a wild predictor.
+_WILD_RANGES = 1.5
 
 
 def build_result(
@@ -175,6 +178,15 @@ def _model_notes(arm: Arm, observed: Arrays) -> Iterator[str]:
         )
     if n_unfinished := (~observed["converged"]).sum():
         yield f"{n_unfinished} of {n_models} models stopped before they converged."
+    if not arm.target.levels:
+        held, y = Predictions.of(observed), arm.target.values
+        is_wild = np.abs(held.output[:, 0] - y.mean()) > _WILD_RANGES * np.ptp(y)
+        if is_wild.any():
+            yield (
+                f"{arm.target.name} is predicted far outside its range for "
+                f"{few(arm.study.person[held.row[is_wild]])}, which may decide the scores. Look "
+                "for a failed scan or a mistyped value there."
+            )
 
 
 def _followups(

@@ -132,6 +132,7 @@ def test_an_unknown_scanner_is_scored_only_on_the_users_word(study, new):
     fitted = fit(study)
     assert "surely the same, add --site none" in refusal(new, fitted)
     assert z_of(apply(new, fitted, "--site", "none")).notna().any().all()
+    assert z_of(apply(study, fitted, name="same")).notna().any().all()
     added = apply(new, fitted, "--norms", "group=control", name="added")
     assert added.summary["norms"]["n_sites"] == 2
     new.parcels.iloc[:, 1:] *= 1.3
