@@ -1,5 +1,6 @@
 """What a run did, and did not do, for each of the ten rules of Scheinost et al. 2019."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from bids_myelin.messages import count, series
@@ -57,20 +58,20 @@ def checklist(results: Results) -> dict[str, Check]:
         parts["Prediction"] = [check(results) for check in rules.values()]
     if results.norms:
         parts["Norms"] = _of_norms(results)
-    by_rule = (dict(zip(parts, each, strict=True)) for each in zip(*parts.values(), strict=True))
-    return dict(zip(rules, map(_together, by_rule), strict=False))
+    by_rule = zip(rules, zip(*parts.values(), strict=True), strict=False)
+    return {rule: _together(list(parts), checks) for rule, checks in by_rule}
 
 
-def _together(checks: dict[str, Check]) -> Check:
-    """Give one rule's standing in a run of several parts, each of which speaks under its name."""
-    if len(checks) == 1:
-        return next(iter(checks.values()))
-    statuses = {check.status for check in checks.values()} - {NOT_APPLICABLE} or {NOT_APPLICABLE}
-    return Check(
-        statuses.pop() if len(statuses) == 1 else PARTLY,
-        sentences(*(each.did and f"{part}: {each.did}" for part, each in checks.items())),
-        sentences(*(each.did_not and f"{part}: {each.did_not}" for part, each in checks.items())),
-    )
+def _together(parts: Sequence[str], checks: Sequence[Check]) -> Check:
+    """Give one rule's standing in a run whose parts may each have their own."""
+
+    def by_part(texts: Sequence[str]) -> str:
+        named = (text and f"{part}: {text}" for part, text in zip(parts, texts, strict=True))
+        return texts[0] if len(set(texts)) == 1 else sentences(*named)
+
+    statuses, did, did_not = zip(*checks, strict=True)
+    status, *others = set(statuses) - {NOT_APPLICABLE} or {NOT_APPLICABLE}
+    return Check(PARTLY if others else status, by_part(did), by_part(did_not))
 
 
 def _of_norms(results: Results) -> list[Check]:
