@@ -21,6 +21,7 @@ CONTROLS = {"abide": "control", "nspn": None, "baranger2021": "HC"}
 ONCE = replace(METHOD, repeats=1)
 UNTESTED = PredictSettings(permutations=0, bootstraps=0)
 SCALE = 1.3
+N_SITES = {"abide": (1, 2, 3, None), "nspn": (1, None)}  # to train on
 
 
 def load(folder: Path, target: str, only: str | None = None) -> Study:
@@ -41,9 +42,13 @@ def gaps(data: Path, name: str, seed: int) -> dict:
     """Correlate the gaps with age in controls who trained neither a model nor the correction."""
     study = load(data / name, "age", CONTROLS[name])
     rows = training_rows(study, seed)
-    tables = transfer(study, Variable.categorical("side", ~rows), rows, ONCE).tables
+    result = transfer(study, Variable.categorical("side", ~rows), rows, ONCE)
+    tables = result.tables
     others = tables["groups"].take(slice(1, 2))
     found = {key: others[key][0] for key in ("n_people", "r_gap", "r_corrected_gap", "coverage")}
+    saved = apply_model(result.model, study.take(~rows), UNTESTED).tables["predictions"]
+    gap = pd.Series(saved["corrected_gap"])
+    found |= {"r_saved": gap.corr(pd.Series(saved["observed"])), "mean_saved": gap.mean()}
     return found | {"corrected": np.isfinite(tables["everyone"]["corrected_gap"][~rows]).mean()}
 
 
@@ -52,9 +57,7 @@ def judged(model: dict, new: Study) -> dict:
     scaled = apply_model(model, replace(new, X=new.X * SCALE), UNTESTED).summary
     found = {"n": len(new.X), "withheld": summary["n_withheld"] / len(new.X)}
     found["withheld_if_scaled"] = scaled["n_withheld"] / len(new.X)
-    if "coverage" in summary["scores"]:
-        found["coverage"] = summary["scores"]["coverage"]
-    return found
+    return found | {"coverage": summary["scores"].get("coverage", np.nan)}
 
 
 def applied(data: Path, name: str, target: str, seed: int) -> dict:
@@ -73,15 +76,24 @@ def applied(data: Path, name: str, target: str, seed: int) -> dict:
     return found
 
 
-def sites(data: Path, name: str, *, from_one: bool) -> pd.Series:
-    """Apply a model of age to a new site, after training on all other sites or on one large one."""
-    study, found = load(data / name, "age"), []
-    for site in np.unique(study.site):
-        rows = (study.site == site) == from_one
-        if rows.sum() >= 55:
-            model = analyze(study.take(rows), ONCE)[0].model
-            new = (study.take(study.site == other) for other in np.unique(study.site[~rows]))
-            found += [judged(model, each) for each in new]
+def sites(data: Path, name: str, n_sites: int | None, n_draws: int) -> pd.Series:
+    """Apply a model of age to new sites, after training on some others or on all of them.
+
+    Intervals are forced where the model would give none, to show whether it is right to refuse.
+    """
+    study, found, rng = load(data / name, "age"), [], np.random.default_rng(0)
+    names = np.unique(study.site)
+    draws = [np.setdiff1d(names, [each]) for each in names]
+    if n_sites == 1:
+        draws = [[each] for each in names if (study.site == each).sum() >= 55]
+    elif n_sites:
+        draws = [rng.choice(names, n_sites, replace=False) for _ in range(n_draws)]
+    for chosen in draws:
+        model = analyze(study.take(np.isin(study.site, chosen)), ONCE)[0].model
+        model["reliability"]["n_sites"] = len(names)
+        found += [
+            judged(model, study.take(study.site == new)) for new in np.setdiff1d(names, chosen)
+        ]
     table = pd.DataFrame(found)
     weights = table.notna().mul(table.pop("n"), axis=0)[table.columns]
     return (table * weights).sum() / weights.sum()
@@ -103,9 +115,9 @@ def main() -> None:
             show(f"{name}: gaps", [gaps(args.data, name, seed) for seed in seeds])
         for target in ("age", "sex") if "apply" in args.parts else ():
             show(f"{name}: {target}", [applied(args.data, name, target, seed) for seed in seeds])
-        for from_one in (False, True) if "sites" in args.parts and name != "baranger2021" else ():
-            found = sites(args.data, name, from_one=from_one).round(3).to_dict()
-            print(f"{name}: new sites, from {'one' if from_one else 'all others'}", found)
+        for n_sites in N_SITES.get(name, ()) if "sites" in args.parts else ():
+            found = sites(args.data, name, n_sites, args.splits).round(3).to_dict()
+            print(f"{name}: new sites, from {n_sites or 'all others'}", found, flush=True)
 
 
 if __name__ == "__main__":

@@ -14,7 +14,8 @@ import pandas as pd
 from bids_myelin.atomic import write_json
 from bids_myelin.cli.arguments import absolute_path
 from bids_myelin.cli.parser import build_parser
-from bids_myelin.errors import UsageError
+from bids_myelin.errors import DataError, UsageError
+from bids_myelin.messages import series
 from bids_myelin.participant.settings import ParticipantSettings
 from bids_myelin.study import as_labels
 from bids_myelin.tables.identifiers import is_id_name
@@ -82,10 +83,32 @@ def stage(value: Any, name: str, folder: Path, id_column: str | None = None) -> 
     return path
 
 
-def coded_columns(*tables: Any) -> list[str]:
-    """Name the columns of DataFrames that pandas holds as categories, which their text may hide."""
-    frames = [each for each in tables if isinstance(each, pd.DataFrame)]
+def frames_among(*tables: Any) -> Iterator[pd.DataFrame]:
+    """Yield the DataFrames among some tables, and in their lists and dicts."""
+    for each in tables:
+        if isinstance(each, pd.DataFrame):
+            yield each
+        elif isinstance(each, Mapping | list | tuple):
+            yield from frames_among(*(each.values() if isinstance(each, Mapping) else each))
+
+
+def coded_columns(frames: Iterable[pd.DataFrame]) -> list[str]:
+    """Name the columns that pandas holds as categories, which their text may hide."""
     return [str(name) for frame in frames for name in frame.select_dtypes("category")]
+
+
+def refuse_renumbered(frames: Iterable[pd.DataFrame], id_column: str | None) -> None:
+    """Refuse to join by row numbers that were counted afresh after some rows were dropped."""
+    lengths = {
+        len(frame)
+        for frame in frames
+        if not _has_ids(frame, id_column) and frame.index.equals(pd.RangeIndex(len(frame)))
+    }
+    if len(lengths) > 1:
+        raise DataError(
+            f"The DataFrames have {series(map(str, sorted(lengths)))} rows, and no IDs to show "
+            "which belong together. Give each a `participant_id` column or index."
+        )
 
 
 def as_words(arguments: Mapping[str, Any]) -> Iterator[str]:
@@ -121,17 +144,20 @@ def _listed(value: Any) -> list[Any]:
     return list(value) if isinstance(value, Iterable) and not is_one else [value]
 
 
+def _has_ids(frame: pd.DataFrame, id_column: str | None) -> bool:
+    columns = list(map(str, frame.columns))
+    return any(frame.index.names) or id_column in columns or any(map(is_id_name, columns))
+
+
 def _with_ids(frame: pd.DataFrame, name: str, id_column: str | None) -> pd.DataFrame:
     """Make a column of the index, unless one already holds the people's IDs."""
     if frame.columns.nlevels > 1:
         raise UsageError(f"`{name}` has several rows of column names. Join them into one.")
     # A float32 is written with fewer digits than it has. The copy joins the columns' blocks.
     frame = frame.astype(dict.fromkeys(frame.select_dtypes("float32"), float)).copy()
-    index, columns = frame.index, list(map(str, frame.columns))
-    if any(index.names):
+    index = frame.index
+    if _has_ids(frame, id_column):
         return frame.reset_index([n for n in index.names if n and n not in frame.columns])
-    if id_column in columns or any(map(is_id_name, columns)):
-        return frame
     if pd.api.types.is_integer_dtype(index):
         # Row 1 is not sub-001: these labels match only those of another frame's index.
         frame = frame.rename(index="row{}".format)

@@ -88,7 +88,9 @@ class LoadedStudy:
     ) -> None:
         self._scratch = Scratch()
         self._output_dir = output_dir and Path(output_dir).expanduser().absolute()
-        self._coded = arguments.coded_columns(dataset, options["features"])
+        frames = list(arguments.frames_among(dataset, options["features"]))
+        arguments.refuse_renumbered(frames, options.get("id_column"))
+        self._coded = arguments.coded_columns(frames)
         with in_python_words(self._scratch.path):
             self._options = self._staged(options)
             self._dataset = self._staged_dataset(dataset)

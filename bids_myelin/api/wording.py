@@ -10,8 +10,8 @@ from pathlib import Path
 from bids_myelin.api.arguments import options
 from bids_myelin.errors import AppError
 
-# A flag, and the next word, which may be its value.
-_FLAG = re.compile(r"(?:argument )?(?<![\w-])(--[a-z][a-z0-9-]*)( \S*[^\s,;:.)])?")
+# A flag, and the next word or quotation, which may be its value.
+_FLAG = re.compile(r"(?:argument )?(?<![\w-])(--[a-z][a-z0-9-]*)( '[^']*'| \S*[^\s,;:.)])?")
 # A message that offers a flag in these words goes on to give its value.
 _OFFERS = re.compile(r"\b([Aa]dd|as in|or|[Uu]se|give) $")
 _PROSE = (" or", " and", " to", " for", " with", " in")
@@ -62,7 +62,7 @@ def _as_argument(found: re.Match[str]) -> str:
         return f"`{action.dest}={action.const}`{after}"
     if action.dest == "measure_names":
         return f"`features`{after}"
-    value = after.strip()
+    value = after.strip().strip("'")
     is_offered = _OFFERS.search(found.string[: found.start()]) and after not in ("", *_PROSE)
     if value.isupper() and value == action.metavar:
         return f"`{action.dest}`"

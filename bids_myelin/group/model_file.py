@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 from pathlib import Path
 from typing import Any, Self
 
@@ -19,9 +20,9 @@ from bids_myelin.group.features.loading import Features
 from bids_myelin.group.features.region_names import glasser_names
 from bids_myelin.group.settings import CohortSettings
 from bids_myelin.group.structure.found import SiteColumn
-from bids_myelin.group.structure.records import Record, column_field, is_identifying
+from bids_myelin.group.structure.records import Record, column_field, could_be_one, is_identifying
 from bids_myelin.messages import listing, series
-from bids_myelin.predict.saving.document import map_kinds, opened, sealed
+from bids_myelin.predict.saving.document import SITE_RECORDS, map_kinds, opened, sealed
 from bids_myelin.predict.saving.model import SavedModel
 from bids_myelin.predict.saving.reading import read_model
 from bids_myelin.results.run import MapKind
@@ -54,10 +55,11 @@ def describe_origin(features: Features, cohort: Cohort) -> dict[str, Any]:
 def describe_structure(cohort: Cohort) -> dict[str, Any]:
     """Say how a cohort's sites and families are known again in another."""
     site = next((each for each in cohort.roles["site"] if isinstance(each, SiteColumn)), None)
+    only = {name: record for name, record in cohort.only_site.items() if record}
     return {
         "site_column": site.column if site else None,
         "site_is_declared": bool(site and site.is_declared),
-        "site_records": site.records if site else {},
+        SITE_RECORDS: site.records if site else only,
         "family_column": next((column.name for column in cohort.roles["family"]), None),
     }
 
@@ -71,10 +73,8 @@ def model_document(pipeline: dict[str, Any], features: Features, cohort: Cohort)
 
 def _site_records(document: dict[str, Any], saved: SavedModel) -> dict[str, Record]:
     """Give what is known of each site. Format 1 knows only its name."""
-    if not saved.sites:
-        return {}
-    if "site_records" in document:
-        return document["site_records"]
+    if SITE_RECORDS in document or not saved.sites:
+        return document.get(SITE_RECORDS, {})
     column, levels = document["site_column"], saved.sites[0].levels
     values = map(code_of, levels) if is_identifying(column) else levels
     return {a: {column_field(column): b} for a, b in zip(levels, values, strict=True)}
@@ -237,4 +237,8 @@ class StoredModel(StoredFile):
             for column in cohort.roles["target"]
             if column.is_known.any()
         )
+        pairs = product(cohort.only_site.values(), self.site_records.values())
+        if not saved.sites and any(could_be_one(*pair) for pair in pairs):
+            # Nothing shows that the cohort's one site is another than the model's one.
+            cohort = cohort.with_role("site")
         return cohort.study(targets)

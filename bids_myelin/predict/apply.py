@@ -8,7 +8,7 @@ import numpy as np
 from msgspec.structs import asdict
 
 from bids_myelin.errors import UsageError
-from bids_myelin.predict.notes import few, missing_notes
+from bids_myelin.predict.notes import few, missing_notes, uncorrected_notes
 from bids_myelin.predict.preprocessing.nuisance import FEWEST_TO_CENTER
 from bids_myelin.predict.resampling.crossval import predict_rows
 from bids_myelin.predict.result import Result, describe_cohort, describe_null
@@ -37,6 +37,7 @@ from bids_myelin.study.design import Design
 NEARER_THAN_CHANCE, N_STRANGE_COHORTS = 0.1, 300
 FEWEST_FOR_GAIN = 8  # features, from which a change of gain and level can be told
 FEWEST_SPARE_ROWS = 3  # beyond those that a cohort's own confounds take
+GAPS = ("gap", "corrected_gap")
 ADJUSTED_SCORES = ("auc", "r2", "r")
 
 
@@ -64,8 +65,8 @@ def apply_model(
     -------
     Result
         Each scan's prediction, with a 95% interval or as a calibrated probability, unless it is
-        withheld because the scan lies far outside the training data. If anyone can be scored,
-        there are also scores and a p value.
+        withheld because the scan lies far outside the training data. A known number has its
+        gap and corrected gap. If anyone can be scored, there are also scores and a p value.
     """
     saved, settings = read_model(model), settings or PredictSettings()
     study = saved.align(study)
@@ -73,7 +74,7 @@ def apply_model(
     if settings.unseen_site == "center" and saved.pipeline.steps.sites is None:
         raise UsageError("This model removes no site effects. Leave out `unseen_site`.")
     raw = predict(saved, sample, settings)
-    judged = judge(saved, sample, raw, settings)
+    judged = judge(saved, sample, raw, saved.is_elsewhere(study), settings)
     held, is_withheld = judged.held, judged.withheld != ""
     target = study.targets[0] if study.targets else replace(saved.target, values=sample.y)
     is_familiar = _familiar(saved, sample, np.isin(study.person, list(trained_on)))
@@ -101,7 +102,13 @@ def apply_model(
         ],
     )
     predictions = performance.predictions_table(study, target, Scorer(sample, saved.balance), held)
-    predictions.update(judged.columns(), in_training=is_familiar)
+    judged.qualify(predictions)
+    predictions.update(withheld=judged.withheld, in_training=is_familiar)
+    if saved.pull and target.known.any():
+        saved.add_gaps(predictions, study, judged)
+        # The correction is for people whom the model has not seen.
+        predictions.expected[is_familiar] = predictions.corrected_gap[is_familiar] = np.nan
+        applied.notes += uncorrected_notes(predictions.take(~is_familiar), target.name)
     if not rows.size:
         return Result(target.name, target.name, applied, by_file(predictions))
     scored_study, truth = study.take(rows), sample.take(rows)
@@ -118,9 +125,11 @@ def apply_model(
     null = _null_scores(saved, scored_study, sample, rows, beyond, basis, scorer, settings)
     p_value, known = permutation_p(scored.values[scorer.main], null), target.take(rows)
     applied.scores, applied.p_value = performance.all_scores(scorer, held, scored), p_value
-    if not np.isnan(covered := judged.covers(sample.y)[rows]).any():
-        applied.scores["coverage"] = coverage = np.average(covered, weights=scorer.sample.weights)
-        applied.notes += coverage_notes(coverage, truth.design.n_families)
+    covered = judged.covers(sample.y)[rows]
+    if (has := ~np.isnan(covered)).any():
+        own = truth.design.take(has)
+        applied.scores["coverage"] = coverage = np.average(covered[has], weights=own.weights())
+        applied.notes += coverage_notes(coverage, own.n_families)
     validated = Validated(
         **asdict(applied),
         main_score=scorer.main,
@@ -132,9 +141,10 @@ def apply_model(
         scored_class_sizes=describe_cohort(scored_study, known).class_sizes,
     )
     people = performance.people_table(scored_study, known, scorer, held)
+    judged.qualify(people, rows)
     tables = by_file(
         predictions,
-        people | {name: predictions[name][rows] for name in ("low", "high") if name in predictions},
+        people | {name: predictions[name][rows] for name in GAPS if name in predictions},
         *performance.performance_tables(scored_study, known, scorer, held, settings, beyond),
         NullScores(score=null) if null.size else None,
     )
@@ -148,11 +158,16 @@ def predict(saved: SavedModel, sample: Sample, settings: PredictSettings) -> Pre
 
 
 def judge(
-    saved: SavedModel, sample: Sample, held: Predictions, settings: PredictSettings
+    saved: SavedModel,
+    sample: Sample,
+    held: Predictions,
+    is_elsewhere: np.ndarray,
+    settings: PredictSettings,
 ) -> Judged:
     """Give each row's one prediction an interval or calibrate it, or else withhold it."""
     known = saved.reliability or Reliability.unknown(sample.layout.n_outputs, saved.n_people)
-    return known.judge(saved.pipeline, sample, held, center_unseen=settings.unseen_site == "center")
+    centres = settings.unseen_site == "center"
+    return known.judge(saved.pipeline, sample, held, is_elsewhere, center_unseen=centres)
 
 
 def _own_background(study: Study, held: Predictions) -> np.ndarray:

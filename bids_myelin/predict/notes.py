@@ -9,6 +9,7 @@ from bids_myelin.predict.arm import Arm
 from bids_myelin.predict.models import DEFAULT_MODEL
 from bids_myelin.predict.settings import PredictSettings
 from bids_myelin.predict.splits import Folds
+from bids_myelin.results.tables import Predicted
 from bids_myelin.stats.differences import RegionModel
 from bids_myelin.stats.parcel_qa import CONSTANT, MISSING, REASONS, screen
 from bids_myelin.stats.regressors import FEWEST_PER_LEVEL, is_estimable
@@ -114,3 +115,12 @@ def shuffle_notes(regions: RegionModel) -> Iterator[str]:
 def skewness(target: Variable) -> float:
     """Give the third standardised moment."""
     return float(np.mean((target.values - target.values.mean()) ** 3) / target.values.std() ** 3)
+
+
+def uncorrected_notes(table: Predicted, target: str) -> Iterator[str]:
+    """Name those who have a gap, but no corrected one."""
+    if (lacks := np.isnan(table.corrected_gap) & ~np.isnan(table.gap)).any():
+        yield (
+            f"There is no corrected gap for {few(table.participant_id[lacks])}, since too few "
+            f"training people are like them in {target}, site, confounds or missing values."
+        )

@@ -22,7 +22,7 @@ from bids_myelin.predict.result import Result
 from bids_myelin.predict.sample import Sample, build_sample
 from bids_myelin.predict.saving.reading import read_model
 from bids_myelin.predict.saving.reliability import Judged
-from bids_myelin.predict.scoring.performance import row_means
+from bids_myelin.predict.scoring.performance import averaged
 from bids_myelin.predict.scoring.predictions import Predictions
 from bids_myelin.predict.splits import deal
 from bids_myelin.results.columns import by_file
@@ -98,20 +98,20 @@ class Transfer:
         (everyone, _, groups), arm = self.study, self.analysis.arms[number]
         sample, own, _ = self._layouts[number]
         parts = (done[each.key] for each in self.pieces if each[:2] == (number, _KIND))
-        held = _averaged(Predictions.join([Predictions.of(p) for p in parts if p]), len(sample.y))
+        held = averaged(Predictions.join([Predictions.of(p) for p in parts if p]), len(sample.y))
         assert result.model and isinstance(result.findings, Fitted)
         saved, rows = read_model(result.model), np.arange(len(sample.y))
-        is_training = np.isin(rows, own)
+        is_training, is_elsewhere = np.isin(rows, own), saved.is_elsewhere(everyone)
         # The two sets are judged apart, so that the first cannot hide a shift of the second.
         judged = Judged.join(
             [
-                judge(saved, sample.take(side), held.take(side), arm.settings)
+                judge(saved, sample.take(side), held.take(side), is_elsewhere[side], arm.settings)
                 for side in (rows[is_training], rows[~is_training])
                 if side.size
             ]
         )
         tables, found, notes = describe_everyone(
-            arm, everyone, groups, is_training, sample, judged, self.method
+            arm, saved, everyone, groups, is_training, sample, judged, self.method
         )
         notes = [*result.findings.notes, *notes]
         findings = structs.replace(result.findings, others=found, notes=notes)
@@ -162,12 +162,3 @@ def _encoded_like(everyone: Study, arm: Arm) -> Sample:
         confounds=like(everyone.confounds, trained.confounds),
         sites=like(everyone.sites, trained.sites),
     )
-
-
-def _averaged(held: Predictions, n_rows: int) -> Predictions:
-    """Give each row one entry, the mean of its own."""
-    output, baseline = (
-        np.column_stack([row_means(held, column, n_rows) for column in each.T])
-        for each in (held.output, held.baseline)
-    )
-    return Predictions(np.arange(n_rows), np.zeros(n_rows, dtype=int), output, baseline)

@@ -39,6 +39,9 @@ class Predicted(ByVisit):
     low: Numbers = OPTIONAL
     high: Numbers = OPTIONAL
     withheld: Text = OPTIONAL
+    gap: Numbers = OPTIONAL
+    expected: Numbers = OPTIONAL
+    corrected_gap: Numbers = OPTIONAL
 
 
 class Predictions(Predicted, file="predictions"):
@@ -60,12 +63,9 @@ class People(Predicted, file="people"):
 
 
 class Everyone(Predictions, file="everyone"):
-    """Each visit's one prediction, whether or not it trained the models, and a number's gaps."""
+    """Each visit's one prediction, whether or not it trained the models."""
 
     group: Text
-    gap: Numbers = OPTIONAL
-    expected: Numbers = OPTIONAL
-    corrected_gap: Numbers = OPTIONAL
 
 
 class Groups(Table, file="groups"):

@@ -4,6 +4,7 @@ A model pulls its predictions towards the training mean, so the plain gap falls 
 rises. docs/one-person.md explains the method.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import combinations
 from typing import NamedTuple, Self
@@ -21,7 +22,7 @@ from bids_myelin.stats.regressors import Regressors, regress
 from bids_myelin.stats.shuffles import shuffle_rng
 from bids_myelin.stats.significance import holm, permutation_p
 from bids_myelin.stats.spreads import Spreads
-from bids_myelin.stats.terms import Terms
+from bids_myelin.stats.terms import LIMITS_PER_SD, Terms
 from bids_myelin.study import Study, Variable, factor_columns, indicator_matrix
 from bids_myelin.study.design import Design
 
@@ -33,51 +34,78 @@ FEWEST_TO_COMPARE = 5
 FEWEST_TO_BEND = 20
 
 
-def expected_gain(
-    study: Study, target: Variable, gain: np.ndarray, is_training: np.ndarray
-) -> np.ndarray:
-    """Learn from training people alone what a model says of people like each row.
+class Pull(NamedTuple):
+    """What a model says of a training person with a given true number, confounds and site.
 
-    Parameters
-    ----------
-    study, target
-        Everyone's background and true number.
-    gain : (scans,)
-        What the regions add to each held-out prediction, in the target's units. NaN is withheld.
-    is_training : (scans,)
-        The rows to learn from.
-
-    Returns
-    -------
-    (scans,)
-        The gain of a training person with the same number, confounds and site. It is NaN where
-        that would be a guess: beyond the training range, or at a site or level that it lacks.
+    Its `limits` and `knots` are in the number's SDs, and are rounded so that they are nobody's own.
     """
-    variables, y = (target, *study.background), target.values
-    plain, factors = indicator_matrix(variables, len(y)), factor_columns(variables)
-    rows = np.flatnonzero(is_training & ~np.isnan(gain))
-    design = Design.of(study).take(rows)
-    if design.n_families < FEWEST_TO_COMPARE:
-        return np.full(len(y), np.nan)
-    regressors = Regressors.fit(plain[rows], design.weights(), factors)
-    columns = [regressors.encode(plain, factors, np.nan), _bend(target, rows, design)]
-    response = standardized(gain[rows, None])
-    if terms := Terms.fit(plain[rows], factors, response, response, design):
-        columns.append(terms.encode(plain, factors))
-    basis = np.hstack(columns)
-    is_whole = ~np.isnan(basis[rows]).any(axis=1)
-    fit = regress(basis[rows[is_whole]], gain[rows[is_whole], None], design.weights()[is_whole])
-    margin = MOST_SDS_BEYOND * y[rows].std()
-    is_inside = (y >= y[rows].min() - margin) & (y <= y[rows].max() + margin)
-    return np.where(is_inside, fit[0] + basis @ fit[1:, 0], np.nan)
+
+    regressors: Regressors
+    terms: Terms | None
+    limits: np.ndarray  # (2,)
+    knots: np.ndarray  # (3,), or none for a straight line
+    slopes: np.ndarray  # the intercept first
+
+    @classmethod
+    def fit(cls, study: Study, target: Variable, gain: np.ndarray) -> Self | None:
+        """Learn from the training people's held-out predictions.
+
+        Parameters
+        ----------
+        study, target
+            Their background and true number.
+        gain : (scans,)
+            What the regions add to each prediction, in the target's units. NaN is withheld.
+
+        Returns
+        -------
+        Pull or None
+            None if too few people have a prediction, or differ in their number.
+        """
+        rows = ~np.isnan(gain)
+        design, gain = Design.of(study).take(rows), gain[rows, None]
+        if design.n_families < FEWEST_TO_COMPARE:
+            return None
+        variables = [each.take(rows) for each in (target, *study.background)]
+        plain, factors = indicator_matrix(variables, len(gain)), factor_columns(variables)
+        regressors, response = Regressors.fit(plain, design.weights(), factors), standardized(gain)
+        if not regressors.factor[0]:
+            return None
+        steps = regressors.encode(plain, factors)[:, 0] * LIMITS_PER_SD
+        limits = np.array([np.floor(steps.min()), np.ceil(steps.max())]) / LIMITS_PER_SD
+        limits += [-MOST_SDS_BEYOND, MOST_SDS_BEYOND]
+        spline = _spline(Variable.numeric(target.name, steps.round() / LIMITS_PER_SD), design)
+        terms = Terms.fit(plain, factors, response, response, design)
+        pull = cls(regressors, terms, limits, spline.knots if spline else np.empty(0), np.empty(0))
+        basis = pull._basis(variables)
+        is_whole = ~np.isnan(basis).any(axis=1)
+        slopes = regress(basis[is_whole], gain[is_whole], design.weights()[is_whole])
+        return pull._replace(slopes=slopes[:, 0])
+
+    def gain(self, variables: Sequence[Variable]) -> np.ndarray:
+        """Give the expected gain, from any scans' target and background in training's levels.
+
+        It is NaN where that would be a guess: beyond the training range, or at a site or level
+        that training lacks.
+        """
+        basis, (low, high) = self._basis(variables), self.limits
+        is_inside = (basis[:, 0] >= low) & (basis[:, 0] <= high)
+        return np.where(is_inside, self.slopes[0] + basis @ self.slopes[1:], np.nan)
+
+    def _basis(self, variables: Sequence[Variable]) -> np.ndarray:
+        plain = indicator_matrix(variables, len(variables[0].values))
+        factors = factor_columns(variables)
+        columns = [self.regressors.encode(plain, factors, np.nan)]
+        if self.knots.size:
+            columns.append(Spline(self.knots, self.limits).bend(columns[0][:, 0]))
+        if self.terms:
+            columns.append(self.terms.encode(plain, factors))
+        return np.hstack(columns)
 
 
-def _bend(target: Variable, rows: np.ndarray, design: Design) -> np.ndarray:
-    """Give the curve that is allowed for without evidence, with knots placed among some rows."""
-    spline = Spline.of(target.take(rows)) if design.n_people >= FEWEST_TO_BEND else None
-    if spline is None:
-        return np.empty((len(target.values), 0))
-    return spline.bend(target.values) / target.values[rows].std()
+def _spline(target: Variable, design: Design) -> Spline | None:
+    """Give the curve that is allowed for without evidence."""
+    return Spline.of(target) if design.n_people >= FEWEST_TO_BEND else None
 
 
 class Gaps(NamedTuple):
@@ -101,7 +129,7 @@ class Gaps(NamedTuple):
         groups: Variable,
         is_training: np.ndarray,
     ) -> Self:
-        """Take what `expected_gain` does, and each scan's group."""
+        """Take what `Pull.fit` does but for everyone, with their groups and who trained."""
         roles = ("covariates", "confounds", "person", "family", "site")
         alone = Study(X=gain[:, None], **{role: getattr(study, role) for role in roles})
         spread, teaching = Spread.of(Design.of(study).take(is_training)), np.zeros(len(gain))
@@ -205,8 +233,10 @@ def _model(pair: Gaps) -> RegionModel:
     study, target, groups, _ = pair
     study, design = replace(study, confounds=(target, *study.confounds)), Design.of(study)
     chosen = adjustment(study.background, study.X, groups.contrasts(), design)
-    bend = _bend(target, np.arange(len(study.X)), design)
-    return RegionModel(study, groups, adjusted=chosen._replace(columns=np.c_[chosen.columns, bend]))
+    if spline := _spline(target, design):
+        bend = spline.bend(target.values) / target.values.std()
+        chosen = chosen._replace(columns=np.c_[chosen.columns, bend])
+    return RegionModel(study, groups, adjusted=chosen)
 
 
 def _allow_for_shared_models(test: LinearTest, model: RegionModel, pair: Gaps) -> LinearTest:

@@ -32,7 +32,8 @@ class Regressors(NamedTuple):
         known = ~np.isnan(nuisance)
         center = weights @ np.where(known, nuisance, 0) / np.maximum(weights @ known, RIDGE)
         sd = np.where(varies_enough(nuisance, weights), column_moments(nuisance)[2], np.inf)
-        return cls(center, 1 / sd, rare)
+        # The mean of a column in which hardly anyone differs would give their values away.
+        return cls(np.where(np.isinf(sd), 0, center), 1 / sd, rare)
 
     def encode(self, nuisance: np.ndarray, factors: Factors, missing: float = 0.0) -> np.ndarray:
         familiar, columns = forget(nuisance, self.rare, factors), np.arange(len(self.center))

@@ -9,7 +9,7 @@ import pytest
 from bids_myelin.api import load_study, open_results
 from bids_myelin.cli.main import main
 from bids_myelin.demo.study import simulate_study
-from bids_myelin.errors import DataError, NewerFormatError
+from bids_myelin.errors import AppError, DataError, NewerFormatError
 from bids_myelin.predict import MyelinRegressor, PredictSettings, Study, analyze, apply_model
 from bids_myelin.surface.atlas import glasser
 
@@ -94,3 +94,32 @@ def test_an_estimator_applies_with_its_sites_confounds_and_own_spelling_of_parce
     np.testing.assert_allclose(
         results.tables["predictions"].predicted, fitted.predict(new, **given)
     )
+
+
+def test_a_model_of_one_site_gives_no_probability_at_another(rng, quick):
+    X = pd.DataFrame(rng.normal(1.4, 0.03, (44, 12))).add_prefix("r").add_prefix("sub-", axis=0)
+    people = pd.DataFrame({"group": ["control", "patient"] * 22, "site": "north"}, X.index)
+    model = load_study(participants=people[:40], features=X[:40]).analyze(**quick).model
+    untested = PredictSettings(permutations=0, bootstraps=0)
+    for site, is_told in (("North", True), (None, True), ("south", False)):
+        new = people[40:].assign(site=site).dropna(axis=1)
+        study = load_study(participants=new, features=X[40:], apply_model=model)
+        tables = study.analyze(permutations=0, bootstraps=0).tables
+        arrays = apply_model(model, Study(X=X[40:], site=new.get("site")), untested).tables
+        for table in (tables["predictions"], tables["people"], arrays["predictions"]):
+            assert np.isfinite(table["probability"]).tolist() == [is_told] * 4
+        assert tables["predictions"].predicted.notna().all()
+
+
+def test_tables_without_ids_must_have_the_same_length(rng):
+    X = pd.DataFrame(rng.normal(1.4, 0.03, (20, 12))).add_prefix("r")
+    people = pd.DataFrame({"age": rng.uniform(20, 60, 20)}).drop(index=3)
+    assert len(load_study(participants=people, features=X, target="age").features) == 19
+    with pytest.raises(DataError, match="19 and 20 rows, and no IDs"):
+        load_study(participants=people.reset_index(drop=True), features=X, target="age")
+
+
+def test_a_level_with_a_space_is_offered_whole(rng):
+    people = pd.DataFrame({"group": ["type one", "type two"] * 10})
+    with pytest.raises(AppError, match="`positive='type one'` or `positive='type two'`"):
+        load_study(participants=people, features=pd.DataFrame(rng.normal(9, 1, (20, 12))))

@@ -48,6 +48,39 @@ def test_intervals_at_a_new_site_allow_for_how_sites_differ():
     assert unseen["high"] - unseen["low"] > 1.3 * (usual["high"] - usual["low"])
 
 
+@pytest.mark.parametrize("method", [{}, {"harmonize": "none"}])
+@pytest.mark.parametrize("n_sites", [1, 2, 3])
+def test_a_new_site_gets_no_interval_unless_several_were_removed(n_sites, method):
+    model = analyze(people(60, 0, 0.01, n_sites), replace(QUICK, **method))[0].model
+    result = apply_model(model, replace(people(20, 1), site=["0-0", "new"] * 10), UNTESTED)
+    table, is_told = result.tables["people"], n_sites == 3 and not method
+    assert np.isfinite(table["predicted"]).all() and "coverage" in result.summary["scores"]
+    assert np.isfinite(table["low"]).tolist() == [True, is_told] * 10
+    assert np.isnan(table["corrected_gap"][1::2]).all()
+    assert ("No interval is given for 1, 3" in " ".join(result.summary["notes"])) != is_told
+
+
+def test_someone_who_lacks_what_the_model_relies_on_gets_no_interval(model):
+    new = people(10, 1)
+    new.X[0, :6] = new.X[1, -6:] = np.nan
+    result = apply_model(model, new, UNTESTED)
+    table = result.tables["predictions"]
+    assert np.isfinite(table["predicted"]).all()
+    assert np.isnan(table["low"]).tolist() == [True, *[False] * 9]
+    assert np.isnan(table["corrected_gap"][0])
+    assert "No interval is given for 0, since they lack" in " ".join(result.summary["notes"])
+
+
+def test_a_saved_model_corrects_the_gap_of_strangers_alone(model):
+    table = apply_model(model, people(500, 1), UNTESTED).tables["predictions"]
+    np.testing.assert_allclose(table["gap"], table["predicted"] - table["observed"])
+    r = np.corrcoef([table[name] for name in ("observed", "gap", "corrected_gap")])[0]
+    assert r[1] < -0.3 and abs(r[2]) < 0.15
+    assert abs(table["corrected_gap"].mean()) < 1
+    own = apply_model(model, people(200, 0), UNTESTED).tables["predictions"]
+    assert np.isnan(own["corrected_gap"]).all()
+
+
 def test_intervals_that_fail_in_a_cohort_are_pointed_out(model):
     new = people(100, 1)
     older = replace(new, targets=(Variable.numeric("age", new.targets[0].values + 15),))
@@ -118,6 +151,14 @@ def test_each_kind_of_odd_scan_is_withheld_alone_and_by_name(model, rng):
     ]
     assert result.summary["n_scored"] == 37
     assert "No prediction is given for 0, since" in " ".join(result.summary["notes"])
+
+
+def test_one_measure_in_other_units_is_caught_beside_a_larger_one():
+    model = analyze(replace(people(100, 0), measure_starts=(18,)), QUICK)[0].model
+    new = people(10, 1)
+    new.X[0, 18:] *= 1.3
+    withheld = apply_model(model, new, UNTESTED).tables["predictions"]["withheld"]
+    assert withheld.tolist() == ["level", *[""] * 9]
 
 
 def test_a_shifted_site_is_withheld_whole_and_the_others_are_not(model):

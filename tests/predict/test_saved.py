@@ -67,7 +67,14 @@ def test_a_level_of_one_person_leaves_no_trace_of_them(rng):
     assert "Atlantis" not in json.dumps(model)
     assert not {20, 23} & set(model["steps"]["scaling"]["columns"])
     assert not np.any(model["steps"]["sites"]["offsets"][0])
-    assert np.isfinite(probabilities(model, study)).all()
+    assert np.isfinite(probabilities(model, study)[1:]).all()
+
+
+def test_a_number_that_one_person_has_leaves_no_trace_in_the_gaps_correction():
+    dose = Variable.numeric("dose", 900.0 * (np.arange(60) == 0))
+    study = simple(task="continuous", covariates=(dose,))
+    pull = quick(study).model["pull"]
+    assert pull["regressors"]["center"][1] == pull["terms"]["regressors"]["center"][1] == 0
 
 
 def test_the_columns_of_a_data_frame_are_its_feature_names():

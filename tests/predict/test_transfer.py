@@ -10,7 +10,7 @@ import pytest
 
 from bids_myelin.predict import Analysis, PredictSettings, Study, Variable
 from bids_myelin.predict.transfer import Transfer
-from bids_myelin.stats.gaps import GapMethod, Gaps, compare_groups, expected_gain
+from bids_myelin.stats.gaps import GapMethod, Gaps, Pull, compare_groups
 
 QUICK = PredictSettings(permutations=0, bootstraps=0, learning_curve=False)
 GROUP = np.arange(60) % 2
@@ -59,13 +59,12 @@ def gains(rng, n, curve, n_groups=2):
     return Study(X=gain[:, None]), target, gain, Variable.categorical("group", group)
 
 
-def test_the_correction_follows_a_curve_and_learns_from_training_people_alone(rng):
-    study, age, gain, groups = gains(rng, 2000, lambda age: 10 * np.log(age))
-    is_training = groups.values == 0
-    expected = expected_gain(study, age, gain, is_training)
-    assert np.abs(expected - 10 * np.log(age.values)).mean() < 0.15
-    shifted = expected_gain(study, age, gain + 5 * ~is_training, is_training)
-    np.testing.assert_array_equal(shifted, expected)
+def test_the_correction_follows_a_curve_and_holds_nobodys_age(rng):
+    study, age, gain, _ = gains(rng, 1001, lambda age: 10 * np.log(age))
+    pull = Pull.fit(study, age, gain)
+    assert np.abs(pull.gain([age]) - 10 * np.log(age.values)).mean() < 0.15
+    assert np.isnan(pull.gain([Variable.numeric("age", [0, 70, np.nan])])).all()
+    assert not (np.r_[pull.knots, pull.limits] * 8 % 1).any()
 
 
 def test_of_three_groups_only_the_one_that_differs_is_found(rng):

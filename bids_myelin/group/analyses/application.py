@@ -21,6 +21,7 @@ from bids_myelin.group.inputs import Inputs
 from bids_myelin.group.model_file import SMOOTHING, StoredModel
 from bids_myelin.group.questions import Questions
 from bids_myelin.predict.apply import apply_model
+from bids_myelin.predict.saving.document import SITE_RECORDS
 from bids_myelin.results.findings import Applied
 from bids_myelin.tables.spelling import match_names
 
@@ -44,7 +45,8 @@ def plan(inputs: Inputs) -> Plan:
         study = replace(study, vertices=vertices.values)
     notes = check_age_units(model.saved, inputs.cohort)
     familiar = _training_people(inputs, model)
-    result = apply_model(model.pipeline, study, inputs.settings.predict, trained_on=familiar)
+    content = model.pipeline | {"origin": {SITE_RECORDS: model.site_records}}
+    result = apply_model(content, study, inputs.settings.predict, trained_on=familiar)
     if isinstance(result.findings, Applied):
         result.findings.notes[:0] = notes
     return Plan(finish=lambda _: [result])

@@ -3,6 +3,7 @@
 import logging
 import re
 from collections.abc import Sequence
+from shlex import quote
 
 from bids_myelin.dataset.phenotypes import Phenotypes
 from bids_myelin.errors import DataError, UsageError
@@ -88,7 +89,7 @@ def _ordered_levels(target: Column, reader: ColumnReader) -> list[str]:
         reader.questions.ask(
             f"{target.source}: nothing shows whether {levels[0]} or {levels[1]} "
             f"in {target.name} are the cases, to which sensitivity and the sign of each difference "
-            f"refer. Add --positive {levels[0]} or --positive {levels[1]}."
+            f"refer. Add --positive {quote(levels[0])} or --positive {quote(levels[1])}."
         )
         return levels
     levels = levels[::-1] if second > first else levels

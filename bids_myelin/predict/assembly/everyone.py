@@ -5,22 +5,24 @@ from collections.abc import Iterator
 import numpy as np
 
 from bids_myelin.predict.arm import Arm
-from bids_myelin.predict.notes import few, missing_notes
+from bids_myelin.predict.notes import few, missing_notes, uncorrected_notes
 from bids_myelin.predict.sample import Sample
 from bids_myelin.predict.saving.calibration import coverage_notes
+from bids_myelin.predict.saving.model import SavedModel
 from bids_myelin.predict.saving.reliability import Judged
 from bids_myelin.predict.scoring.performance import predictions_table
 from bids_myelin.predict.scoring.scores import Scorer, ratio
 from bids_myelin.results.columns import Table
 from bids_myelin.results.findings import Others
 from bids_myelin.results.tables import Everyone, GapDifferences, Groups
-from bids_myelin.stats.gaps import FEWEST_TO_COMPARE, GapMethod, Gaps, compare_groups, expected_gain
+from bids_myelin.stats.gaps import FEWEST_TO_COMPARE, GapMethod, Gaps, compare_groups
 from bids_myelin.study import Study, Variable
 from bids_myelin.study.design import Design
 
 
 def describe_everyone(
     arm: Arm,
+    saved: SavedModel,
     study: Study,
     groups: Variable,
     is_training: np.ndarray,
@@ -32,8 +34,8 @@ def describe_everyone(
 
     Parameters
     ----------
-    arm
-        The training people's target and method.
+    arm, saved
+        The training people's target and method, and their model.
     study, groups, is_training, sample, judged
         Each has a row for every scan.
     method
@@ -47,7 +49,8 @@ def describe_everyone(
     scorer, is_withheld = Scorer(sample, arm.settings.balance), judged.withheld != ""
     known = target.among(arm.target.levels)
     table = Everyone.of(predictions_table(study, known, scorer, judged.held))
-    table.update(judged.columns(), group=groups.labels(), in_training=is_training)
+    judged.qualify(table)
+    table.update(withheld=judged.withheld, group=groups.labels(), in_training=is_training)
     notes = [*missing_notes(study.take(~is_training), np.arange(study.X.shape[1]))]
     notes += [*_strange_levels(study, arm.study), *judged.notes(study.person)]
     tables: list[Table] = [table]
@@ -57,12 +60,9 @@ def describe_everyone(
         per_scan = {"accuracy": np.where(np.isnan(sample.y) | is_withheld, np.nan, is_right)}
         per_scan |= {name: table[name] for name in table if name.startswith("probability")}
     else:
-        gain = judged.held.ranking()[:, 0]
-        table.gap = table.predicted - target.values
-        table.expected = table.baseline + expected_gain(study, target, gain, is_training)
-        table.corrected_gap = table.predicted - table.expected
+        saved.add_gaps(table, study, judged)
         is_corrected = ~np.isnan(table.corrected_gap)
-        gaps = Gaps.of(study, target, gain, groups, is_training)
+        gaps = Gaps.of(study, target, judged.held.ranking()[:, 0], groups, is_training)
         tests = compare_groups(gaps.take(is_corrected), method)
         tables += [tests] if tests.n_rows else []
         per_scan = {name: table[name] for name in ("observed", "gap", "corrected_gap")}
@@ -120,11 +120,7 @@ def _strange_levels(everyone: Study, trained: Study) -> Iterator[str]:
 def _gap_notes(
     table: Everyone, tests: GapDifferences, target: str, design: Design, covered: np.ndarray
 ) -> Iterator[str]:
-    if (lacks := np.isnan(table.corrected_gap) & ~np.isnan(table.gap)).any():
-        yield (
-            f"There is no corrected gap for {few(table.participant_id[lacks])}, since too few "
-            f"training people are like them in {target}, site or confounds."
-        )
+    yield from uncorrected_notes(table, target)
     if (is_untested := np.isnan(tests.p)).any():
         pairs = zip(tests.group[is_untested], tests.reference[is_untested], strict=True)
         yield (

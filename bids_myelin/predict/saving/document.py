@@ -18,6 +18,8 @@ from bids_myelin.results.run import MapKind
 MODEL_FORMAT = "bids-myelin model"
 MODEL_VERSION = 3
 
+SITE_RECORDS = "site_records"  # in an origin: what is known of each training site, under its name
+
 Record = Mapping[str, Any]
 
 

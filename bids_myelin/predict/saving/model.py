@@ -14,11 +14,19 @@ from bids_myelin.predict.models import model_name
 from bids_myelin.predict.notes import few
 from bids_myelin.predict.pipeline import Pipeline
 from bids_myelin.predict.sample import Sample, build_sample
-from bids_myelin.predict.saving.document import MODEL_VERSION, Record, refuse_other_origin
+from bids_myelin.predict.saving.document import (
+    MODEL_VERSION,
+    SITE_RECORDS,
+    Record,
+    refuse_other_origin,
+)
 from bids_myelin.predict.saving.fingerprints import Fingerprints
-from bids_myelin.predict.saving.reliability import Reliability
+from bids_myelin.predict.saving.reliability import Judged, Reliability
+from bids_myelin.predict.scoring.performance import averaged
 from bids_myelin.predict.scoring.predictions import Predictions
 from bids_myelin.predict.settings import PredictSettings
+from bids_myelin.results.tables import Predicted
+from bids_myelin.stats.gaps import Pull
 from bids_myelin.stats.regressors import rare_levels
 from bids_myelin.study import Study, Variable, vertex_names
 from bids_myelin.study.arrays import plain
@@ -43,6 +51,7 @@ class SavedModel:
     sites: tuple[Variable, ...]
     fingerprints: Fingerprints | None
     reliability: Reliability | None
+    pull: Pull | None
     origin: Record | None = None
 
     @classmethod
@@ -56,7 +65,13 @@ class SavedModel:
         held: Predictions | None = None,
     ) -> Self:
         """Name the inputs of a pipeline fitted to `sample`, whose held-out errors `held` shows."""
-        made = held and held.made()
+        reliability = pull = None
+        if held and (made := held.made()).row.size:
+            reliability = Reliability.fit(pipeline, sample, made)
+            if not target.levels:
+                each, nobody = averaged(made, len(sample.y)), np.zeros(len(sample.y), dtype=bool)
+                judged = reliability.judge(pipeline, sample, each, nobody, center_unseen=False)
+                pull = Pull.fit(study, target, judged.held.ranking()[:, 0])
         return cls(
             pipeline=pipeline,
             name=model_name(settings.models[pipeline.choice]),
@@ -68,7 +83,8 @@ class SavedModel:
             confounds=tuple(_anonymous(each, sample) for each in study.confounds),
             sites=tuple(_anonymous(each, sample) for each in study.sites),
             fingerprints=Fingerprints.of(sample.predictors[:, : sample.layout.n_parcels]),
-            reliability=Reliability.fit(pipeline, sample, made) if made and made.row.size else None,
+            reliability=reliability,
+            pull=pull,
             origin=study.origin,
         )
 
@@ -112,13 +128,31 @@ class SavedModel:
 
     def encode(self, study: Study) -> Sample:
         """Turn an aligned study into the arrays that the pipeline takes."""
+        unknown = replace(self.target, values=np.full(len(study.X), np.nan))
+        return build_sample(study, next(iter(study.targets), unknown), sites=self._sites_of(study))
+
+    def is_elsewhere(self, study: Study) -> np.ndarray:
+        """Mark the scans whose site is named, and is none of those that training had."""
+        names = self.sites[0].levels if self.sites else (self.origin or {}).get(SITE_RECORDS)
+        if not (names and study.sites and self.reliability):
+            return np.zeros(len(study.X), dtype=bool)
+        return np.isnan(_positions(study.sites[0], Variable("site", NO_ROWS, tuple(names))))
+
+    def add_gaps(self, table: Predicted, study: Study, judged: Judged) -> None:
+        """Give a table of each scan's true and predicted number its gap, and the corrected one."""
+        given, known = (*study.covariates, *study.confounds), (*self.covariates, *self.confounds)
+        variables = [replace(self.target, values=table.observed), *map(_like, given, known)]
+        gain = self.pull.gain([*variables, *self._sites_of(study)]) if self.pull else np.nan
+        table.gap = table.predicted - table.observed
+        table.expected = np.where(judged.doubt == "", judged.held.baseline[:, 0] + gain, np.nan)
+        table.corrected_gap = table.predicted - table.expected
+
+    def _sites_of(self, study: Study) -> list[Variable]:
         unknown = np.full(len(study.X), np.nan)
-        sites = [
-            replace(each, values=_positions(study.sites[0], each) if study.sites else unknown)
+        return [
+            _like(study.sites[0], each) if study.sites else replace(each, values=unknown)
             for each in self.sites
         ]
-        target = study.targets[0] if study.targets else replace(self.target, values=unknown)
-        return build_sample(study, target, sites=sites)
 
     def to_dict(self) -> dict[str, Any]:
         """Give the model as data that JSON can hold."""
@@ -145,6 +179,7 @@ class SavedModel:
                 "background": background,
                 "fingerprints": self.fingerprints,
                 "reliability": self.reliability,
+                "pull": self.pull,
             }
         )
 
@@ -179,6 +214,11 @@ def _recode(given: Variable, wanted: Variable) -> Variable:
             f"{few(wanted.levels)}. Recode it, or leave those people out."
         )
     return Variable(given.name, values, wanted.levels)
+
+
+def _like(given: Variable, wanted: Variable) -> Variable:
+    """Express a variable in the model's levels, among which any other is missing."""
+    return replace(wanted, values=_positions(given, wanted) if wanted.levels else given.values)
 
 
 def _positions(given: Variable, wanted: Variable) -> np.ndarray:

@@ -17,6 +17,7 @@ from bids_myelin.predict.saving.fingerprints import Fingerprints
 from bids_myelin.predict.saving.model import SavedModel
 from bids_myelin.predict.saving.reliability import Reliability
 from bids_myelin.predict.settings import CHOICES
+from bids_myelin.stats.gaps import Pull
 from bids_myelin.stats.regressors import Regressors
 from bids_myelin.stats.terms import N_KNOTS, Terms
 from bids_myelin.study import Variable
@@ -55,6 +56,7 @@ def read_model(data: Mapping[str, Any]) -> SavedModel:
             sites=sites,
             fingerprints=_fingerprints(data.get("fingerprints"), len(names)),
             reliability=convert(data.get("reliability"), Reliability | None),
+            pull=_pull(data.get("pull"), (target, *covariates, *confounds, *sites)),
             origin=origin,
         )
     except (KeyError, TypeError, ValueError, IndexError) as error:
@@ -98,6 +100,20 @@ def _terms(data: Mapping[str, Any], variables: Sequence[Variable]) -> Terms:
         _array(data["knots"], n_numeric, N_KNOTS),
         atoms.reshape(-1, 3),
         _array(data["projection"], 1 + width, len(atoms)),
+    )
+
+
+def _pull(data: Mapping[str, Any] | None, variables: Sequence[Variable]) -> Pull | None:
+    if data is None:
+        return None
+    width, n_bends = _width(variables), bool(data["knots"])
+    terms = data["terms"] and _terms(data["terms"], variables)
+    return Pull(
+        _regressors(data["regressors"], width),
+        terms,
+        _array(data["limits"], 2),
+        _array(data["knots"], 3 * n_bends),
+        _array(data["slopes"], 1 + width + n_bends + (len(terms.atoms) if terms else 0)),
     )
 
 

@@ -13,14 +13,30 @@ from bids_myelin.predict.saving.calibration import Interval, evidence_factor
 from bids_myelin.predict.saving.scope import REASONS, Scope, describe_scans, reasons_to_withhold
 from bids_myelin.predict.scoring.predictions import Predictions
 from bids_myelin.predict.scoring.scores import Scorer
+from bids_myelin.results.tables import Predicted
+
+# Fewer sites say too little of how far off another may be, as benchmarks/new_people.py shows.
+FEWEST_SITES = 3
+# Imputing this much more of a model's weight than in training pulls a number clearly to the mean.
+MOST_IMPUTED = 0.2
+# Why a prediction has no measure of its errors, in words that follow "since".
+DOUBTS = {
+    "site": "the model does not know their site, and cannot tell how far it errs at another. To "
+    f"learn that, it must remove the effects of {FEWEST_SITES} or more sites in training",
+    "missing": "they lack too many of the values that the model relies on",
+}
 
 
 class Limits(Struct, frozen=True):
-    """Which scans a model can predict, with the `interval` of a number or the classes' `factor`."""
+    """Which scans a model can predict, with the `interval` of a number or the classes' `factor`.
+
+    `imputed` is the share of the model's weight whose values a training scan lacks, on average.
+    """
 
     scope: Scope
     interval: Interval | None = None
     factor: float = 1.0
+    imputed: float = 1.0
 
 
 class Judged(NamedTuple):
@@ -34,27 +50,29 @@ class Judged(NamedTuple):
         Each number's 95% interval, or NaN.
     withheld : (rows,)
         A key of `REASONS`, or "".
+    doubt : (rows,)
+        A key of `DOUBTS`, or "".
     """
 
     held: Predictions
     ends: np.ndarray
     withheld: np.ndarray
+    doubt: np.ndarray
 
     @classmethod
     def join(cls, parts: Sequence["Judged"]) -> Self:
         """Put parts that were judged apart back in the order of their rows."""
         held = Predictions.join([part.held for part in parts])
         order = held.row.argsort()
-        ends, withheld = (
-            np.concatenate(each)[order] for each in list(zip(*parts, strict=True))[1:]
-        )
-        return cls(held.take(order), ends, withheld)
+        _, *others = zip(*parts, strict=True)
+        return cls(held.take(order), *(np.concatenate(each)[order] for each in others))
 
-    def columns(self) -> dict[str, np.ndarray]:
-        """Give the columns that these add to a table of predictions."""
-        is_number = self.held.output.shape[1] == 1
-        ends = {"low": self.ends[:, 0], "high": self.ends[:, 1]} if is_number else {}
-        return ends | {"withheld": self.withheld}
+    def qualify(self, table: Predicted, rows: np.ndarray | slice = np.s_[:]) -> None:
+        """Give a table of some rows its intervals, and take out the probabilities that may fail."""
+        if self.held.output.shape[1] == 1:
+            table.low, table.high = self.ends[rows].T
+        for name in [name for name in table if name.startswith("probability")]:
+            table[name] = np.where(self.doubt[rows] == "", table[name], np.nan)
 
     def covers(self, y: np.ndarray) -> np.ndarray:
         """Give 1 where a row's interval holds its number, 0 where not, and NaN without either."""
@@ -62,20 +80,28 @@ class Judged(NamedTuple):
         return np.where(np.isnan(margin), np.nan, margin >= 0)
 
     def notes(self, people: np.ndarray) -> Iterator[str]:
-        """Name those whose predictions are withheld."""
+        """Name those whose predictions are withheld, or who are not told how sure these are."""
         for key, reason in REASONS.items():
             if (rows := self.withheld == key).any():
                 yield (
                     f"No prediction is given for {few(people[rows])}, since {reason}. Check the "
                     "units, the map and the scanner."
                 )
+        lacks = "interval" if self.held.output.shape[1] == 1 else "probability"
+        for key, reason in DOUBTS.items():
+            if (rows := (self.doubt == key) & (self.withheld == "")).any():
+                yield f"No {lacks} is given for {few(people[rows])}, since {reason}."
 
 
 class Reliability(Struct, frozen=True):
-    """A model's limits at the sites that it knows, and at others if it removes site effects."""
+    """A model's limits at the sites that it knows, and at others if it removes site effects.
+
+    `n_sites` counts the sites whose effects it removes.
+    """
 
     usual: Limits
     unseen_site: Limits | None = None
+    n_sites: int = 0
 
     @classmethod
     def fit(cls, pipeline: Pipeline, sample: Sample, held: Predictions) -> Self:
@@ -84,15 +110,16 @@ class Reliability(Struct, frozen=True):
         What a new site would do is learnt by denying each training row its own site's adjustment.
         """
         usual = _limits(pipeline, sample, held)
-        if pipeline.steps.sites is None:
+        if (sites := pipeline.steps.sites) is None:
             return cls(usual)
-        nuisance = sample.nuisance.copy()
-        nuisance[:, -sample.layout.n_sites :] = np.nan
+        nuisance, n_sites = sample.nuisance.copy(), sample.layout.n_sites
+        nuisance[:, -n_sites:] = np.nan
         siteless = sample._replace(nuisance=nuisance)
         shift = pipeline.predict(siteless)[0] - pipeline.predict(sample)[0]
-        unsure = np.average(shift[:, 0] ** 2, weights=sample.weights) / sample.layout.n_sites
+        unsure = np.average(shift[:, 0] ** 2, weights=sample.weights) / n_sites
         moved = held._replace(output=held.output + shift[held.row])
-        return cls(usual, _limits(pipeline, siteless, moved, unsure))
+        n_seen = int((~sites.regressors.rare[-n_sites:]).sum())
+        return cls(usual, _limits(pipeline, siteless, moved, unsure), n_seen)
 
     @classmethod
     def unknown(cls, n_outputs: int, n_people: int) -> Self:
@@ -100,7 +127,13 @@ class Reliability(Struct, frozen=True):
         return cls(Limits(Scope.widest(n_outputs, n_people)))
 
     def judge(
-        self, pipeline: Pipeline, sample: Sample, held: Predictions, *, center_unseen: bool
+        self,
+        pipeline: Pipeline,
+        sample: Sample,
+        held: Predictions,
+        is_elsewhere: np.ndarray,
+        *,
+        center_unseen: bool,
     ) -> Judged:
         """Calibrate one prediction for each row, and withhold those of scans that lie far out.
 
@@ -110,6 +143,8 @@ class Reliability(Struct, frozen=True):
             The one whose limits these are.
         sample, held
             Any rows, and their predictions in the same order.
+        is_elsewhere : (rows,)
+            Which are known to be from a site that training lacked.
         center_unseen
             Whether unseen sites were centred on their own mean.
 
@@ -121,22 +156,37 @@ class Reliability(Struct, frozen=True):
         is_unseen = np.zeros(len(output), dtype=bool)
         if steps.sites is not None:
             is_unseen = steps.sites.unseen(steps.widen(sample).nuisance)
-        measures, lacking = describe_scans(pipeline, sample, center_unseen=center_unseen)
-        distances, ends = np.empty_like(measures), np.full((len(output), 2), np.nan)
+        starts = self.usual.scope.measure_starts
+        found, lacking = describe_scans(pipeline, sample, starts, center_unseen=center_unseen)
+        distances, ends = np.empty_like(found), np.full((len(output), 2), np.nan)
         for rows, limits in ((~is_unseen, self.usual), (is_unseen, self.unseen_site or self.usual)):
-            distances[rows] = limits.scope.distances(measures[rows], lacking[rows])
+            distances[rows] = limits.scope.distances(found[rows], lacking[rows])
             output[rows] *= limits.factor
             if limits.interval:
                 ends[rows] = limits.interval.around(output[rows, 0])
-        withheld = reasons_to_withhold(distances, sample.design)
-        output[withheld != ""] = ends[withheld != ""] = np.nan
-        return Judged(held._replace(output=output), ends, withheld)
+        withheld = reasons_to_withhold(distances, lacking.shape[1], sample.design)
+        is_doubtful = [
+            is_elsewhere & (self.n_sites < FEWEST_SITES),
+            _imputed(pipeline, sample) > self.usual.imputed + MOST_IMPUTED,
+        ]
+        doubt = np.select(is_doubtful, list(DOUBTS), "")
+        output[withheld != ""] = ends[(doubt != "") | (withheld != "")] = np.nan
+        return Judged(held._replace(output=output), ends, withheld, doubt)
+
+
+def _imputed(pipeline: Pipeline, sample: Sample) -> np.ndarray:
+    """Give the share of the model's absolute weights whose values each row lacks."""
+    sizes = np.abs(pipeline.model.coef).sum(axis=1)
+    gaps = np.isnan(sample.predictors[:, pipeline.steps.scaling.columns])
+    return gaps @ sizes / (sizes.sum() or 1)
 
 
 def _limits(pipeline: Pipeline, sample: Sample, held: Predictions, unsure: float = 0.0) -> Limits:
     scope = Scope.fit(pipeline, sample)
     y, weights = sample.y[held.row], Scorer(sample).entry_weights(held)
     if sample.layout.n_classes:
+        # Missing values only weaken the evidence, and so leave a probability honest.
         return Limits(scope, factor=evidence_factor(held, y, weights))
-    n_families = sample.design.n_families
-    return Limits(scope, Interval.fit(held.output[:, 0], y, weights, n_families, unsure))
+    interval = Interval.fit(held.output[:, 0], y, weights, sample.design.n_families, unsure)
+    imputed = np.average(_imputed(pipeline, sample), weights=sample.weights)
+    return Limits(scope, interval, imputed=float(imputed))

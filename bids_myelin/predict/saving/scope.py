@@ -1,5 +1,6 @@
 """Which scans are enough like a model's training scans to be predicted."""
 
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -28,71 +29,79 @@ _NOISE_OF_ONE_PARCEL = np.array([1.6, 0.25])
 
 
 class Scope(Struct, frozen=True):
-    """The mean and SD, over the training scans, of each column of `describe_scans`."""
+    """The mean and SD, over the training scans, of each column of `describe_scans`.
+
+    Each measure is judged by itself. `measure_starts` is as `Study` has it.
+    """
 
     center: list[float]
     spread: list[float]
     n_families: int
+    measure_starts: tuple[int, ...] = ()
 
     @classmethod
     def fit(cls, pipeline: Pipeline, sample: Sample) -> Self:
         """Describe the rows that the pipeline was fitted to."""
-        measures = describe_scans(pipeline, sample, center_unseen=False)[0]
-        center = np.average(measures, axis=0, weights=sample.weights)
-        spread = np.sqrt(np.average((measures - center) ** 2, axis=0, weights=sample.weights))
-        spread[:2] = np.maximum(spread[:2], _LEAST_SPREAD)
-        return cls(center.tolist(), spread.tolist(), sample.design.n_families)
+        starts = sample.layout.measure_starts
+        found, lacking = describe_scans(pipeline, sample, starts, center_unseen=False)
+        center = np.average(found, axis=0, weights=sample.weights)
+        spread = np.sqrt(np.average((found - center) ** 2, axis=0, weights=sample.weights))
+        least = np.repeat(_LEAST_SPREAD, lacking.shape[1])
+        spread[: len(least)] = np.maximum(spread[: len(least)], least)
+        return cls(center.tolist(), spread.tolist(), sample.design.n_families, starts)
 
     @classmethod
     def widest(cls, n_outputs: int, n_people: int) -> Self:
         """Stand in for a scope that was not saved. No level varies more than its parcels do."""
         return cls([0.0, 0.8, *[0.0] * n_outputs], [1.0, 0.25, *[0.0] * n_outputs], n_people)
 
-    def distances(self, measures: np.ndarray, lacking: np.ndarray) -> np.ndarray:
-        """Give what `describe_scans` gave as normal scores, which are 0 for a constant measure."""
-        variance = np.tile(np.square(self.spread), (len(measures), 1))
-        variance[:, :2] += np.outer(lacking, _NOISE_OF_ONE_PARCEL)
+    def distances(self, found: np.ndarray, lacking: np.ndarray) -> np.ndarray:
+        """Give what `describe_scans` gave as normal scores, which are 0 for a constant column."""
+        variance = np.tile(np.square(self.spread), (len(found), 1))
+        variance[:, : 2 * lacking.shape[1]] += np.kron(_NOISE_OF_ONE_PARCEL, lacking)
         # An SD from few people may be too small, as Student's t allows for.
         doubt = -stdtrit(max(self.n_families - 1, 1), ndtr(-MOST_LEVEL)) / MOST_LEVEL
-        return (measures - self.center) / np.where(variance > 0, variance, np.inf) ** 0.5 / doubt
+        return (found - self.center) / np.where(variance > 0, variance, np.inf) ** 0.5 / doubt
 
 
 def describe_scans(
-    pipeline: Pipeline, sample: Sample, *, center_unseen: bool
+    pipeline: Pipeline, sample: Sample, measure_starts: tuple[int, ...], *, center_unseen: bool
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Measure scans as the model sees them, in each parcel's training SDs.
+    """Describe scans as the model sees them, in each parcel's training SDs.
 
     Returns
     -------
-    measures : (rows, 2 + outputs)
-        The level, which is the median parcel; the pattern, which is the root of the parcels'
-        median distance from that level; and the model's outputs.
-    lacking : (rows,)
+    found : (rows, 2 * measures + outputs)
+        The measures' levels, which are their median parcels; their patterns, which are the roots
+        of the parcels' median distances from those levels; and the model's outputs.
+    lacking : (rows, measures)
         By how much 1 / (the number of parcels that a scan has) exceeds that of a whole scan.
     """
     Z = pipeline.steps.apply(sample, center_unseen=center_unseen)
     columns = pipeline.steps.scaling.columns
-    columns = columns[columns < sample.layout.n_parcels]
-    gaps = np.isnan(sample.predictors[:, columns])
-    parcels, n_known = np.where(gaps, np.nan, Z[:, : len(columns)]), (~gaps).sum(axis=1)
-    level, pattern = np.zeros((2, len(Z)))
-    rows = n_known > 0
-    level[rows] = np.nanmedian(parcels[rows], axis=1)
-    pattern[rows] = np.sqrt(np.nanmedian(np.abs(parcels - level[:, None])[rows], axis=1))
-    lacking = 1 / np.maximum(n_known, 1) - 1 / max(len(columns), 1)
-    return np.column_stack([level, pattern, pipeline.model.output(Z)]), lacking
+    edges = columns.searchsorted([0, *measure_starts, sample.layout.n_parcels])
+    level, pattern, lacking = np.zeros((3, len(Z), len(edges) - 1))
+    for measure, (start, stop) in enumerate(pairwise(edges)):
+        gaps = np.isnan(sample.predictors[:, columns[start:stop]])
+        rows = (n_known := (~gaps).sum(axis=1)) > 0
+        parcels = np.where(gaps, np.nan, Z[:, start:stop])[rows]
+        level[rows, measure] = middle = np.nanmedian(parcels, axis=1)
+        pattern[rows, measure] = np.sqrt(np.nanmedian(np.abs(parcels - middle[:, None]), axis=1))
+        lacking[:, measure] = 1 / np.maximum(n_known, 1) - 1 / max(stop - start, 1)
+    return np.hstack([level, pattern, pipeline.model.output(Z)]), lacking
 
 
-def reasons_to_withhold(distances: np.ndarray, design: Design) -> np.ndarray:
+def reasons_to_withhold(distances: np.ndarray, n_measures: int, design: Design) -> np.ndarray:
     """Give each row's key in `REASONS`, or "", from its `Scope.distances`."""
-    level, is_shifted = distances[:, 0], np.zeros(len(distances), dtype=bool)
+    level, pattern, output = np.split(distances, [n_measures, 2 * n_measures], axis=1)
+    is_shifted = np.zeros(level.shape, dtype=bool)
     for rows in (np.arange(len(level)), *rows_by_code(design.site)):
         if design.take(rows).n_people >= FEWEST_TO_SHARE:
-            is_shifted[rows] |= abs(np.median(level[rows])) > MOST_SHARED_LEVEL
+            is_shifted[rows] |= abs(np.median(level[rows], axis=0)) > MOST_SHARED_LEVEL
     is_far = [
         np.abs(level) > MOST_LEVEL,
-        distances[:, 1] > MOST_PATTERN,
-        np.abs(distances[:, 2:]).max(axis=1) > MOST_PREDICTION,
+        pattern > MOST_PATTERN,
+        np.abs(output) > MOST_PREDICTION,
         is_shifted,
     ]
-    return np.select(is_far, list(REASONS), "")
+    return np.select([each.any(axis=1) for each in is_far], list(REASONS), "")

@@ -56,6 +56,15 @@ def row_means(held: Predictions, values: np.ndarray, n_rows: int) -> np.ndarray:
     return ratio(np.bincount(held.row, values, n_rows), np.bincount(held.row, minlength=n_rows))
 
 
+def averaged(held: Predictions, n_rows: int) -> Predictions:
+    """Give each row one entry, the mean of its own."""
+    output, baseline = (
+        np.column_stack([row_means(held, column, n_rows) for column in each.T])
+        for each in (held.output, held.baseline)
+    )
+    return Predictions(np.arange(n_rows), np.zeros(n_rows, dtype=int), output, baseline)
+
+
 def people_table(
     study: Study, target: Variable, scorer: Scorer, held: Predictions
 ) -> tables.People:

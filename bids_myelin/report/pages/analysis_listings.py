@@ -115,6 +115,8 @@ def prediction_columns(table: tables.Predicted, levels: list[str]) -> list[Colum
         Column("Predicted", table.predicted, None if levels else number),
         Column("95% interval", words.intervals(table.low, table.high, in_units=True)),
         *probability_columns(table, levels),
+        Column("Gap", table.gap, number),
+        Column("Corrected gap", table.corrected_gap, number),
         Column("Withheld for its", table.withheld),
     ]
 

@@ -25,8 +25,6 @@ def gap_sections(results: Results) -> Sections:
         Column("Group", shown.group),
         Column("In training", np.where(shown.in_training, "yes", "no")),
         *listings.prediction_columns(shown, results.levels),
-        Column("Gap", shown.gap, number),
-        Column("Corrected gap", shown.corrected_gap, number),
         file=table.file,
     )
     made = [_differences(results), _groups(results), everyone]

@@ -163,7 +163,7 @@ def people(results: Results) -> Plot | None:
         return _errors(results, table)
     # Predicted once, a person is simply right or wrong, which the confusion matrix shows.
     column = "accuracy" if table.n_predictions.max() > 1 else "probability"
-    if column not in table:
+    if np.isnan(table.numbers(column)).all():
         return None
     axes = new_axes(max(2.7, 0.3 * len(results.levels)))
     rng, labels = np.random.default_rng(0), []
