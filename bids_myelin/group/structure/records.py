@@ -96,9 +96,7 @@ def group_scans(fields: Mapping[str, Sequence[str]]) -> tuple[np.ndarray, list[R
 
 def recognise(records: Sequence[Record], known: Mapping[str, Record]) -> list[str]:
     """Give the label of the one known site that each record is sure to be, or else ``""``."""
-    # Another study may spell a site's name otherwise.
-    spelt = ({f: level_key(t) for f, t in each.items()} for each in (*records, *known.values()))
-    table = _Table(list(spelt))
+    table = _across_studies([*records, *known.values()])
     labels = []
     for index, record in enumerate(records):
         differs = table.conflicts(index)[len(records) :]
@@ -110,6 +108,16 @@ def recognise(records: Sequence[Record], known: Mapping[str, Record]) -> list[st
         labels.append(found[0] if len(found) == 1 else "")
     claims = Counter(labels)
     return [label if claims[label] == 1 else "" for label in labels]
+
+
+def could_be_one(first: Record, second: Record) -> bool:
+    """Tell whether two studies' records differ in nothing that both have."""
+    return not _across_studies([first, second]).conflicts(0)[1]
+
+
+def _across_studies(records: Sequence[Record]) -> "_Table":
+    """Another study may spell a site's name otherwise."""
+    return _Table([{f: level_key(text) for f, text in each.items()} for each in records])
 
 
 def _identifies(fields: set[str]) -> bool:
