@@ -23,7 +23,7 @@ class Check(NamedTuple):
 
 
 _EACH_PERSON = (
-    "Each prediction says how sure it is, and none is made far outside the training data."
+    "A prediction says how sure it is, where known, and none is made far from the training data."
 )
 _ON_TRAINING_DATA = Check(NOT_DONE, "", "The model was scored on the scans that it was fitted to.")
 
