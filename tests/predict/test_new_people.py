@@ -127,7 +127,8 @@ def test_the_probability_of_an_applied_model_is_the_calibrated_one():
     )
     factor = model["reliability"]["usual"]["factor"]
     expected = expit(factor * raw["evidence"] + logit(model["baseline"][1]))
-    assert calibrated["probability"] == pytest.approx(expected)
+    assert calibrated["probability"] == pytest.approx(expected.clip(1 / 102, 101 / 102))
+    assert expected.max() > 101 / 102
 
 
 @pytest.mark.parametrize("scale", [1.3, 1 / 1.3, 1000])

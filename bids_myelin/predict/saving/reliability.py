@@ -31,12 +31,14 @@ class Limits(Struct, frozen=True):
     """Which scans a model can predict, with the `interval` of a number or the classes' `factor`.
 
     `imputed` is the share of the model's weight whose values a training scan lacks, on average.
+    `least_chance` is the nearest that a stated probability comes to 0 or 1.
     """
 
     scope: Scope
     interval: Interval | None = None
     factor: float = 1.0
     imputed: float = 1.0
+    least_chance: float = 0.0
 
 
 class Judged(NamedTuple):
@@ -52,12 +54,15 @@ class Judged(NamedTuple):
         A key of `REASONS`, or "".
     doubt : (rows,)
         A key of `DOUBTS`, or "".
+    least_chance : (rows,)
+        As `Limits` has it.
     """
 
     held: Predictions
     ends: np.ndarray
     withheld: np.ndarray
     doubt: np.ndarray
+    least_chance: np.ndarray
 
     @classmethod
     def join(cls, parts: Sequence["Judged"]) -> Self:
@@ -71,8 +76,11 @@ class Judged(NamedTuple):
         """Give a table of some rows its intervals, and take out the probabilities that may fail."""
         if self.held.output.shape[1] == 1:
             table.low, table.high = self.ends[rows].T
+        least = self.least_chance[rows]
         for name in [name for name in table if name.startswith("probability")]:
-            table[name] = np.where(self.doubt[rows] == "", table[name], np.nan)
+            table[name] = np.where(
+                self.doubt[rows] == "", table[name].clip(least, 1 - least), np.nan
+            )
 
     def covers(self, y: np.ndarray) -> np.ndarray:
         """Give 1 where a row's interval holds its number, 0 where not, and NaN without either."""
@@ -171,7 +179,8 @@ class Reliability(Struct, frozen=True):
         ]
         doubt = np.select(is_doubtful, list(DOUBTS), "")
         output[withheld != ""] = ends[(doubt != "") | (withheld != "")] = np.nan
-        return Judged(held._replace(output=output), ends, withheld, doubt)
+        least_chance = np.full(len(output), self.usual.least_chance)
+        return Judged(held._replace(output=output), ends, withheld, doubt, least_chance)
 
 
 def _imputed(pipeline: Pipeline, sample: Sample) -> np.ndarray:
@@ -186,7 +195,8 @@ def _limits(pipeline: Pipeline, sample: Sample, held: Predictions, unsure: float
     y, weights = sample.y[held.row], Scorer(sample).entry_weights(held)
     if sample.layout.n_classes:
         # Missing values only weaken the evidence, and so leave a probability honest.
-        return Limits(scope, factor=evidence_factor(held, y, weights))
+        least = 1 / (sample.design.n_families + 2)  # Laplace's rule, had none been called wrongly
+        return Limits(scope, factor=evidence_factor(held, y, weights), least_chance=least)
     interval = Interval.fit(held.output[:, 0], y, weights, sample.design.n_families, unsure)
     imputed = np.average(_imputed(pipeline, sample), weights=sample.weights)
     return Limits(scope, interval, imputed=float(imputed))
