@@ -153,6 +153,10 @@ class Results(Stored):
         """Say where a parcel lies. There is nothing to say of any other name."""
         return regions_of(self.atlas).get(name, Region()).words if self.atlas else ""
 
+    def named(self, name: str) -> str:
+        """Give a parcel in words, with its code. Any other name stays as it is."""
+        return f"{where} ({name})" if (where := self.in_words(name)) else name
+
     def dense_maps(self, kind: type[Table]) -> dict[str, np.ndarray]:
         """Read the maps of a table's columns, by name."""
         return dict(read_named_maps(self.folder / f"{kind.file}.dscalar.nii"))

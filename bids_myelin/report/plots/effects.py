@@ -1,6 +1,5 @@
 """Figures of where the regions differ: maps, networks, the people behind them, and curves."""
 
-import textwrap
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -23,6 +22,7 @@ from bids_myelin.report.plots.figures import (
     legend_above,
     new_axes,
     new_figure,
+    region_title,
     short,
 )
 from bids_myelin.report.results import Results
@@ -31,7 +31,6 @@ from bids_myelin.results import tables
 from bids_myelin.results.columns import Table
 
 _PER_ROW = 3  # panels
-_TITLE_LETTERS = 40
 _MOST_PAIR_MAPS = 6
 _SCALES = {"whole": "", "network": "Networks", "cortex": "Glasser's cortices"}
 _PASSES = f"Family-wise p ≤ {LEVEL}"
@@ -129,8 +128,7 @@ def people(results: Results, kind: Kind) -> Plot | None:
             _scatter(axes, own, colours, curves.take(curves.name == name) if curves else None)
         sample = "" if own.sample[0] == "all" else f" ({own.sample[0]})"
         found = words.effect(table, row, with_interval=False)
-        where = textwrap.wrap(results.in_words(name), _TITLE_LETTERS)
-        axes.set_title("\n".join([*where, short(name), found]), fontsize=7)
+        axes.set_title(f"{region_title(results, name)}\n{found}", fontsize=7)
         axes.set_xlabel(short(own.variable[0] + sample))
         axes.yaxis.set_major_locator(MaxNLocator(4))
     is_change = kind is tables.Interactions and results.contrasts.within_people

@@ -25,6 +25,7 @@ from bids_myelin.report.plots.colours import (
     Scale,
 )
 from bids_myelin.report.plots.figures import (
+    COLUMN,
     GUIDE,
     PAGE,
     CortexAxes,
@@ -42,6 +43,7 @@ from bids_myelin.surface.mesh import N_VERTICES
 
 _OVER_BARS: dict[str, Any] = GUIDE | {"zorder": 3, "color": INK}
 _N_RANKED = 25
+_LONGEST_NAME = 96  # letters, which leave a third of a page for the bars
 MOST_CLASSES = 6
 _PATTERN = (
     "A pattern (Haufe et al. 2014) is a variable's correlation with the model's output, averaged "
@@ -252,10 +254,13 @@ def _parcel_values(results: Results, column: str) -> tuple[tables.Features, np.n
 
 
 def _ranking(results: Results, table: tables.Features, values: np.ndarray) -> tuple[Axes, dict]:
-    axes, marked = new_axes(max(2.7, 0.9 + 0.125 * table.n_rows)), _singled_out(results, table)
+    labels = [short(results.named(name), _LONGEST_NAME) for name in table.name]
+    width = COLUMN if all(short(label) == label for label in labels) else PAGE
+    axes = new_axes(max(2.7, 0.9 + 0.125 * table.n_rows), width)
+    marked = _singled_out(results, table)
     plain = LIGHT_GREY if marked.any() else BLUE
     axes.barh(range(table.n_rows), values, 0.72, color=np.where(marked, VERMILION, plain))
-    axes.set_yticks(range(table.n_rows), map(short, table.name), fontsize=6.5)
+    axes.set_yticks(range(table.n_rows), labels, fontsize=6.5)
     axes.tick_params("y", length=0)
     axes.set_ylim(table.n_rows - 0.4, -0.6)
     rule = "Retained" if results.is_protocol else f"Family-wise p ≤ {words.LEVEL}"

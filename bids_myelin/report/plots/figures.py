@@ -1,6 +1,7 @@
 """Drawing figures with matplotlib, and saving each as SVG and PDF beside its data."""
 
 import io
+import textwrap
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -16,6 +17,7 @@ from bids_myelin.atomic import atomic_file, write_text
 from bids_myelin.report.files import FIGURES
 from bids_myelin.report.plots.colours import GREY, INK
 from bids_myelin.report.plots.embedding import svg_uri
+from bids_myelin.report.plots.fonts import WHOLE, cut_font
 from bids_myelin.report.regions import Readings
 from bids_myelin.report.results import Results
 from bids_myelin.tsv import write_table
@@ -26,19 +28,21 @@ COLUMN, PAGE = 3.5, 7.2
 MOST_VECTOR_POINTS = 1500
 GUIDE: dict[str, Any] = {"color": GREY, "linewidth": 0.8, "linestyle": (0, (4, 3)), "zorder": 1}
 
-_LONGEST_LABEL = 34
+_LONGEST_LABEL, _TITLE_LETTERS = 34, 36
 # What matplotlib says of a picture that it did not resample, which would look jagged on a screen.
 _UNSMOOTHED = "image-rendering:crisp-edges;image-rendering:pixelated"
 _STYLE: dict[Any, Any] = {
     **{key: value for key, value in matplotlib.rcParamsDefault.items() if key != "backend"},
     "font.size": 7.5,
-    "font.sans-serif": ["DejaVu Sans", "Arial", "Helvetica"],
+    "font.family": ["sans-serif", WHOLE],
+    "font.sans-serif": [WHOLE, "Arial", "Helvetica"],
     "text.color": INK,
     "text.parse_math": False,  # a $ in a user's label is a dollar sign
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.linewidth": 0.6,
     "axes.titlesize": 7.5,
+    "axes.titley": 1.0,  # finding a free place would measure every label again
     "axes.formatter.useoffset": False,
     "xtick.major.width": 0.6,
     "ytick.major.width": 0.6,
@@ -48,6 +52,7 @@ _STYLE: dict[Any, Any] = {
     "legend.fontsize": 7,
     "legend.handletextpad": 0.4,
     "savefig.dpi": 300,
+    "pdf.fonttype": 42,  # TrueType
     "svg.fonttype": "none",  # text stays editable
     "svg.hashsalt": "bids-myelin",  # the same results give the same bytes
 }
@@ -117,10 +122,15 @@ def legend_above(axes: Axes, entries: Mapping[str, Any], n_columns: int = 2) -> 
     axes.figure.legend(entries.values(), entries, loc="outside upper center", ncols=n_columns)
 
 
-def short(label: str) -> str:
+def short(label: str, longest: int = _LONGEST_LABEL) -> str:
     """Cut the middle out of a label that would crowd out the plot."""
-    half = _LONGEST_LABEL // 2
-    return label if len(label) <= _LONGEST_LABEL else f"{label[:half]}…{label[1 - half :]}"
+    half = longest // 2
+    return label if len(label) <= longest else f"{label[:half]}…{label[1 - half :]}"
+
+
+def region_title(results: Results, name: str) -> str:
+    """Head a panel, of three across a page, with a region's words above its code."""
+    return "\n".join([*textwrap.wrap(results.in_words(name), _TITLE_LETTERS), short(name)])
 
 
 def draw(results: Results, plotter: Plotter) -> Drawn | None:
@@ -145,13 +155,16 @@ def draw(results: Results, plotter: Plotter) -> Drawn | None:
             return None
         figure, file = plot.axes.figure, io.StringIO()
         assert isinstance(figure, Figure)
-        if layout := figure.get_layout_engine():  # once, and not for each format
-            layout.execute(figure)
-            figure.set_layout_engine(None)
-        figure.savefig(file, format="svg", metadata={"Date": None, "Title": plot.title})
         stem = results.folder / FIGURES / plot.name
-        with atomic_file(stem.with_suffix(".pdf")) as pdf:
+        with (
+            matplotlib.rc_context({"font.sans-serif": [cut_font()]}),
+            atomic_file(stem.with_suffix(".pdf")) as pdf,
+        ):
+            if layout := figure.get_layout_engine():  # once, and not for each format
+                layout.execute(figure)
+                figure.set_layout_engine(None)
             figure.savefig(pdf, format="pdf", metadata={"CreationDate": None, "Title": plot.title})
+        figure.savefig(file, format="svg", metadata={"Date": None, "Title": plot.title})
     svg = file.getvalue().replace(_UNSMOOTHED, "")
     write_text(stem.with_suffix(".svg"), svg)
     write_table(stem.with_suffix(".tsv"), plot.data)

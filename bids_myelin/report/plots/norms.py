@@ -19,6 +19,7 @@ from bids_myelin.report.plots.figures import (
     legend_above,
     new_axes,
     new_figure,
+    region_title,
     short,
 )
 from bids_myelin.report.results import Results
@@ -70,7 +71,7 @@ def centiles(results: Results) -> Plot | None:
     groups = np.array([group_of[visit] for visit in points.visit_names()])
     across, entries = min(len(names), _PANELS_ACROSS), {}
     down = -(-len(names) // across)
-    figure = new_figure(0.4 + 1.9 * down, PAGE)
+    figure = new_figure(0.4 + 2.1 * down, PAGE)
     spread = np.random.default_rng(0).uniform(0.2, 0.8, points.n_rows)
     for place, name in enumerate(names, start=1):
         axes, curve = figure.add_subplot(down, across, place), curves.take(curves.name == name)
@@ -83,7 +84,8 @@ def centiles(results: Results) -> Plot | None:
             own = (points.name == name) & (groups == group)
             at = points.x[own] if norms.along else column + spread[own]
             entries[short(group)] = _dots(axes, at, points.value[own], colour, everyone.n_rows)
-        axes.set(title=short(name), xlabel=short(norms.along or ""))
+        axes.set_title(region_title(results, name), fontsize=7)
+        axes.set_xlabel(short(norms.along or ""))
         if not norms.along:
             axes.set_xticks([])
     legend_above(axes, entries, n_columns=MOST_CLASSES)

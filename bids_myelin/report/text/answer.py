@@ -7,7 +7,7 @@ from bids_myelin.messages import count, series
 from bids_myelin.report import words
 from bids_myelin.report.results import Results
 from bids_myelin.report.text import maps
-from bids_myelin.report.text.effects import effects_points, effects_verdict
+from bids_myelin.report.text.effects import effects_points, effects_verdict, those_that_pass
 from bids_myelin.report.text.gaps import gap_verdict, others_point
 from bids_myelin.report.text.norms import norms_point, norms_points, norms_verdict
 from bids_myelin.report.words import LEVEL, Folded, number, people, sentences
@@ -312,10 +312,10 @@ def _where(results: Results) -> str:
         return f"Too few shuffles were run to single out any {results.unit}."
     if not found:
         return f"No single {results.unit}, of {n_tested:,} tested, has a family-wise p ≤ {LEVEL}."
-    named = found if len(found) <= 8 else [*found[:6], f"{len(found) - 6} more"]
-    return (
+    return Folded(
         f"{len(found)} of {count(n_tested, results.unit)} "
-        f"{'has' if len(found) == 1 else 'have'} a family-wise p ≤ {LEVEL}: {series(named)}."
+        f"{'has' if len(found) == 1 else 'have'} a family-wise p ≤ {LEVEL}.",
+        those_that_pass(results, found),
     )
 
 

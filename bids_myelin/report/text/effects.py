@@ -1,5 +1,7 @@
 """What the tests of regions found, in a few sentences for each question."""
 
+from collections.abc import Collection
+
 import numpy as np
 
 from bids_myelin.dataset.measures import UNCORRECTED
@@ -81,6 +83,15 @@ def flat_cortex(results: Results) -> Folded:
     )
 
 
+def those_that_pass(results: Results, names: Collection[str]) -> str:
+    """List the first few of the regions that passed. Their words hold commas."""
+    n_named = _MOST_NAMED - 2 if len(names) > _MOST_NAMED else len(names)
+    named = [results.named(name) for name in list(names)[:n_named]]
+    if n_named < len(names):
+        named.append(f"and {len(names) - n_named:,} more")
+    return f"{'These pass' if len(names) > 1 else 'It is'}: {'; '.join(named)}."
+
+
 def _title(table: tables.Effects, row: int) -> str:
     """Name a row's region, and its pair or score if the table has several."""
     name = table.name[row]
@@ -150,12 +161,9 @@ def _family(results: Results, table: tables.Effects, unit: str) -> Folded:
     n_by_fdr = int((table.p_fdr <= LEVEL).sum())
     by_fdr = n_by_fdr > len(found) and f"At an FDR of {LEVEL:.0%}, {n_by_fdr:,} pass."
     if found.size:
-        named = [_title(table, row) for row in found[:_MOST_NAMED]]
-        if len(found) > _MOST_NAMED:
-            named[-2:] = [f"{len(found) - _MOST_NAMED + 2:,} more"]
         verb = "has" if len(found) == 1 else "have"
         passed = f"{len(found):,} of {tests} {verb} a family-wise p ≤ {LEVEL}."
-        listed = is_one_model and len(found) > 1 and f"Those that pass are {series(named)}."
+        listed = is_one_model and len(found) > 1 and those_that_pass(results, table.name[found])
         return Folded(sentences(passed, strongest, signs), listed, by_fdr)
     if np.isnan(table.p_fwer).all():
         return Folded(

@@ -88,7 +88,8 @@ def _where(results: Results) -> str:
         side, share = ("low", top.share_low[0]) if is_low else ("high", top.share_high[0])
         said.append(
             f"In {group.name}, {count(group.n_regions, results.unit)} had an excess after "
-            f"correction, led by {top.name[0]}, where {share:.0%} were extremely {side}."
+            f"correction, led by {results.named(top.name[0])}, "
+            f"where {share:.0%} were extremely {side}."
             if group.n_regions
             else f"In {group.name}, no single {results.unit} had an excess after correction."
         )
