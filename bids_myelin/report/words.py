@@ -81,6 +81,13 @@ def effect(table: Effects, row: int, *, with_interval: bool = True) -> str:
     return f"{size}; family-wise p = {number(table.p_fwer[row])}"
 
 
+def signs(contrast: str) -> str:
+    """Say what the sign of an effect means."""
+    if contrast.startswith("per unit of ") and " minus " not in contrast:
+        return f"Positive means that values rise with {contrast.removeprefix('per unit of ')}."
+    return f"Signs are {contrast}."
+
+
 def people(n: int) -> str:
     """Give a number of people."""
     return count(n, "person", "people")
@@ -107,9 +114,10 @@ class Folded(str):
 
 
 def advice_folded(message: str) -> Folded:
-    """Fold a run's message from the first later sentence that names an option of the program."""
-    start = re.search(r"(?<=\.) (?=(?:(?!\. ).)*(?<!\w)--[a-z])", message)
-    return Folded(message[: start.start()], message[start.end() :]) if start else Folded(message)
+    """Fold those later sentences of a run's message that name an option of the program."""
+    first, *later = re.split(r"(?<=\.) ", message)
+    advice = [each for each in later if re.search(r"(?<!\w)--[a-z]", each)]
+    return Folded(sentences(first, *(each for each in later if each not in advice)), *advice)
 
 
 def sentences(*parts: object) -> str:

@@ -106,9 +106,9 @@ def test_a_table_of_any_width_is_printed_whole(mailed, tmp_path):
 
 
 def test_advice_on_options_is_folded_under_a_warning():
-    folded = advice_folded("Site 1.5 differs. It is small. Use --site none. Or do not.")
+    folded = advice_folded("Site 1.5 differs. It is small. Use --site none. None was left out.")
     assert (folded.lead, folded.rest) == (
-        "Site 1.5 differs. It is small.",
-        "Use --site none. Or do not.",
+        "Site 1.5 differs. It is small. None was left out.",
+        "Use --site none.",
     )
     assert not advice_folded("Sites a--b differ. They are small.").rest

@@ -126,7 +126,7 @@ def run_qa(
         *([*scan_qa.warnings, *_absent_scans(scan_qa, visits)] if scan_qa else []),
     ]
     if decisions.unused:
-        warnings.append(f"--exclude names visits outside this run: {listing(decisions.unused)}.")
+        warnings.append(f"The decisions name visits outside this run: {listing(decisions.unused)}.")
     summary = Quality(
         n_visits=len(visits),
         n_excluded=int(table["excluded"].sum()),
@@ -252,7 +252,7 @@ def _map_warnings(quality: QualitySettings, map_name: str, maps: MapQa) -> list[
         )
     similarity = float(median(maps.similarity))
     if not quality.reference_map and len(maps.level) < LEAST_VISITS:
-        warnings.append(f"Map QA needs {LEAST_VISITS} visits, or --reference-map.")
+        warnings.append(f"Map QA needs {LEAST_VISITS} visits. With fewer, give --reference-map.")
     elif quality.reference_map and similarity < _LEAST_TYPICAL_SIMILARITY:
         warnings.append(
             f"The maps correlate with {quality.reference_map.name} at only r = {similarity:.2f} "

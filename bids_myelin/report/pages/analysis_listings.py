@@ -143,7 +143,7 @@ def features(results: Results) -> Listing | None:
         not results.is_protocol
         and f"The tests are of each {results.unit}'s own tie to the target, not of its use by the "
         "model.",
-        results.direction and f"Signs are {results.direction}.",
+        results.direction and words.signs(results.direction),
         len(results.levels) > MOST_CLASSES
         and f"Only the first {MOST_CLASSES} classes' patterns are drawn above.",
         cut(table, whole),
@@ -227,10 +227,10 @@ def clinical(results: Results, kind: type[tables.Clinical], title: str) -> Listi
         Column("Variable", table.variable),
         Column("Sample", table.sample),
         Column("Terms", table.terms),
+        *_test_columns(table),
         Column("Slope", table.slope, number),
         Column("Partial r", table.r, signed),
         Column("Direction", table.contrast),
-        *_test_columns(table),
         file=table.file,
     )
 
@@ -266,7 +266,7 @@ def settings(results: Results) -> Listing:
 
 
 def _test_columns(table: tables.Tests) -> list[Column]:
-    columns = {"n": table.n, "F": table.f, "p": table.p, "FDR p": table.p_fdr}
+    columns = {"FDR p": table.p_fdr, "p": table.p, "F": table.f, "n": table.n}
     return [Column(label, values, number) for label, values in columns.items()]
 
 

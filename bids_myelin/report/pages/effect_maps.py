@@ -35,20 +35,20 @@ def _clusters(results: Results) -> Listing | None:
         words.sentences(
             "The peak is the vertex with the largest z, and its place is in MNI mm on the group's "
             "surface. Percentages are of the cluster's area.",
-            is_main and table.contrast[0] and f"Signs are {table.contrast[0]}.",
+            is_main and table.contrast[0] and words.signs(table.contrast[0]),
             cut(table, whole),
         ),
         Column("Cluster", table.cluster, number),
         Column("Question", () if is_main else table.table),
         Column("Direction", () if is_main else table.contrast),
         Column("Side", table.hemisphere),
+        Column("Peak in", table.name, names_regions=True),
+        Column("Family-wise p", table.p_fwer, number),
         Column("Area (mm²)", table.area_mm2, number),
         Column("Vertices", table.n_vertices, number),
         Column("Peak t", table.t, signed),
         Column("Peak z", table.z, signed),
-        Column("Family-wise p", table.p_fwer, number),
         Column("Peak at", [", ".join(f"{mm:z.0f}" for mm in peak) for peak in peaks]),
-        Column("Peak in", table.name, names_regions=True),
         Column(
             "Parcels",
             [

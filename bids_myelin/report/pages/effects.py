@@ -12,8 +12,9 @@ from bids_myelin.report.pages.listing import Column, Listing, tabulate
 from bids_myelin.report.pages.sections import Sections
 from bids_myelin.report.plots import effects as plots
 from bids_myelin.report.plots.effects import Kind
-from bids_myelin.report.plots.figures import Plotter
+from bids_myelin.report.plots.figures import Plot, Plotter
 from bids_myelin.report.results import Results
+from bids_myelin.report.text.effects import flat_cortex
 from bids_myelin.report.words import ABSENT, decimal, number, percent, signed
 from bids_myelin.results import tables
 
@@ -43,7 +44,7 @@ def effects_sections(results: Results) -> Sections:
         ),
         **map_sections(results),
         "Networks": section(
-            tables.Networks, "Each broad region", plots.forest, has_maps=False, n=_MOST_NETWORKS
+            tables.Networks, "Each broad region", _forest, has_maps=False, n=_MOST_NETWORKS
         ),
         "Pairs of classes": section(tables.Pairs, "The strongest contrasts"),
         "Curves": section(tables.Bends, "The strongest bends"),
@@ -53,6 +54,12 @@ def effects_sections(results: Results) -> Sections:
         ),
         "Symptoms": section(tables.Symptoms, "The strongest ties to scores", has_maps=False),
     }
+
+
+def _forest(results: Results) -> Plot | None:
+    """A map that cannot show a change of the whole cortex may still seem to, in that row."""
+    plot = plots.forest(results)
+    return plot and plot._replace(caption=words.sentences(plot.caption, flat_cortex(results).lead))
 
 
 def table_one(results: Results) -> Listing:
@@ -94,8 +101,9 @@ def effects_listing(
     parts = [(name, name.removeprefix("difference_in_")) for name in table]
     note = words.sentences(
         results.background and f"Adjusted for {series(results.background)}.",
-        sign and f"Signs are {sign}.",
+        sign and words.signs(sign),
         n_discoveries(whole),
+        kind is tables.Networks and flat_cortex(results).lead,
         cut(table, whole),
     )
     return tabulate(

@@ -10,7 +10,7 @@ from bids_myelin.report.plots.features import dense_axes, name_vertices
 from bids_myelin.report.plots.figures import GUIDE, PAGE, Plot, legend_above, new_axes, short
 from bids_myelin.report.regions import Readings, readings
 from bids_myelin.report.results import Results
-from bids_myelin.report.words import EFFECT_NAMES, LEVEL, sentences
+from bids_myelin.report.words import EFFECT_NAMES, LEVEL, sentences, signs
 from bids_myelin.results import tables
 from bids_myelin.surface.atlas import Atlas
 
@@ -36,7 +36,7 @@ def vertex_effects(
     said = _by_parcel(results.atlas, maps[size], clusters, EFFECT_NAMES[size])
     axes = dense_axes(maps[size], scale, EFFECT_NAMES[size], clusters, said)
     caption = sentences(
-        is_signed and f"Signs are {results.needed(kind).contrast[0]}.",
+        is_signed and signs(results.needed(kind).contrast[0]),
         f"Outlines mark the clusters, in which TFCE gives a family-wise p ≤ {LEVEL}. An effect "
         "lies somewhere in each, and not necessarily up to its edge."
         if clusters.any()

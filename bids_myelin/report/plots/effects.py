@@ -19,6 +19,7 @@ from bids_myelin.report.plots.figures import (
     PAGE,
     Plot,
     Plotter,
+    label_classes,
     legend_above,
     new_axes,
     new_figure,
@@ -50,10 +51,11 @@ def effect_maps(results: Results, kind: Kind) -> list[Plotter]:
 def _effect_map(results: Results, kind: Kind, place: int) -> Plot:
     whole = results.needed(kind)
     contrast = list(dict.fromkeys(whole.contrast))[place]
-    table = whole.take((whole.contrast == contrast) & np.isin(whole.scale, ["", "parcel"]))
+    parcels = whole.take(np.isin(whole.scale, ["", "parcel"]))
+    table = parcels.take(parcels.contrast == contrast)
     values, passes = _size(table), table.p_fwer <= LEVEL
     is_signed = "partial_r2" not in table
-    scale = Scale.about_zero(values)
+    scale = Scale.about_zero(_size(parcels))  # one for all pairs, which a reader will compare
     if not is_signed:
         scale = Scale(0, scale.high, scale.ramp[len(scale.ramp) // 2 :])
     assert results.atlas
@@ -62,7 +64,7 @@ def _effect_map(results: Results, kind: Kind, place: int) -> Plot:
     outline = f"Outlined: {count(passes.sum(), 'parcel')} with" if passes.any() else "No parcel has"
     caption = sentences(
         "Each parcel's own effect, with no threshold.",
-        is_signed and f"Red is positive ({contrast}).",
+        is_signed and f"Red is positive. {words.signs(contrast)}",
         "No parcel was tested by permutation."
         if np.isnan(table.p_fwer).all()
         else f"{outline} family-wise p ≤ {LEVEL}.",
@@ -203,9 +205,7 @@ def _strips(axes: Axes, points: tables.AdjustedValues, colours: dict[str, str]) 
                 own = colour if group else CATEGORIES[int(code) % len(CATEGORIES)]
                 _dots(axes, middle + 0.8 * width * jitter[rows], points.value[rows], own)
                 axes.hlines(points.value[rows].mean(), middle - width / 2, middle + width / 2, INK)
-    labels = [short(label) for label in points.level[firsts]]
-    slant: dict[str, Any] = {"rotation": 30, "ha": "right"} if len("".join(labels)) > 24 else {}
-    axes.set_xticks(codes, labels, **slant)
+    label_classes(axes, codes, points.level[firsts])
     axes.set_xlim(codes[0] - 0.6, codes[-1] + 0.6)
 
 

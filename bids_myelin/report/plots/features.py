@@ -239,9 +239,8 @@ def _on_cortex(
 ) -> Axes:
     assert results.atlas
     outlined = _singled_out(results, table)
-    return cortex_axes(
-        results.atlas, table.name, values, scale, label, outlined, corrected_p(table)
-    )
+    alone = {f"{name}, tested alone": p for name, p in corrected_p(table).items()}
+    return cortex_axes(results.atlas, table.name, values, scale, label, outlined, alone)
 
 
 def _parcel_values(results: Results, column: str) -> tuple[tables.Features, np.ndarray]:
@@ -263,7 +262,7 @@ def _ranking(results: Results, table: tables.Features, values: np.ndarray) -> tu
     axes.set_yticks(range(table.n_rows), labels, fontsize=6.5)
     axes.tick_params("y", length=0)
     axes.set_ylim(table.n_rows - 0.4, -0.6)
-    rule = "Retained" if results.is_protocol else f"Family-wise p ≤ {words.LEVEL}"
+    rule = "Retained" if results.is_protocol else f"Alone: family-wise p ≤ {words.LEVEL}"
     entries = {rule: Patch(color=VERMILION), "Others": Patch(color=plain)}
     return axes, entries if marked.any() else {}
 
@@ -296,5 +295,5 @@ def _key(results: Results, table: tables.Features) -> str:
         outline = "No parcel was tested by permutation."
     else:
         outline = f"Outlined: {count(n, 'parcel')} with" if n else "No parcel has"
-        outline += f" family-wise p ≤ {words.LEVEL}."
+        outline += f" family-wise p ≤ {words.LEVEL} when tested alone, without the model."
     return f"{outline} Grey: the medial wall and excluded parcels."

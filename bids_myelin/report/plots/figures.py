@@ -28,7 +28,7 @@ COLUMN, PAGE = 3.5, 7.2
 MOST_VECTOR_POINTS = 1500
 GUIDE: dict[str, Any] = {"color": GREY, "linewidth": 0.8, "linestyle": (0, (4, 3)), "zorder": 1}
 
-_LONGEST_LABEL, _TITLE_LETTERS = 34, 36
+_LONGEST_LABEL, _TITLE_LETTERS, _TICK_LETTERS, _PANEL_LETTERS = 34, 38, 14, 30
 # What matplotlib says of a picture that it did not resample, which would look jagged on a screen.
 _UNSMOOTHED = "image-rendering:crisp-edges;image-rendering:pixelated"
 _STYLE: dict[Any, Any] = {
@@ -130,7 +130,22 @@ def short(label: str, longest: int = _LONGEST_LABEL) -> str:
 
 def region_title(results: Results, name: str) -> str:
     """Head a panel, of three across a page, with a region's words above its code."""
-    return "\n".join([*textwrap.wrap(results.in_words(name), _TITLE_LETTERS), short(name)])
+    clauses = results.in_words(name).replace(", ", ",\n").splitlines()
+    lines = (textwrap.fill(clause, _TITLE_LETTERS) for clause in clauses)
+    return "\n".join([*lines, short(name)])
+
+
+def stacked(label: str) -> str:
+    """Break a class's name into short lines, which leave room for the plot."""
+    return textwrap.fill(short(label), _TICK_LETTERS)
+
+
+def label_classes(axes: Axes, places: Iterable[float], names: Iterable[str]) -> None:
+    """Name classes along the foot of a column's panel, aslant if they would run together."""
+    labels = list(map(stacked, names))
+    widest = max(len(line) for label in labels for line in label.split("\n"))
+    rotation, side = (35, "right") if len(labels) * widest > _PANEL_LETTERS else (0, "center")
+    axes.set_xticks(list(places), labels, rotation=rotation, ha=side)
 
 
 def draw(results: Results, plotter: Plotter) -> Drawn | None:
@@ -155,6 +170,8 @@ def draw(results: Results, plotter: Plotter) -> Drawn | None:
             return None
         figure, file = plot.axes.figure, io.StringIO()
         assert isinstance(figure, Figure)
+        for label in (axes.xaxis.label for axes in figure.axes):
+            label.set_wrap(len(label.get_text()) > _LONGEST_LABEL)  # or it may leave the figure
         stem = results.folder / FIGURES / plot.name
         with (
             matplotlib.rc_context({"font.sans-serif": [cut_font()]}),

@@ -16,9 +16,11 @@ from bids_myelin.report.plots.figures import (
     MOST_VECTOR_POINTS,
     PAGE,
     Plot,
+    label_classes,
     legend_above,
     new_axes,
     short,
+    stacked,
 )
 from bids_myelin.report.results import Results
 from bids_myelin.results import tables
@@ -85,7 +87,7 @@ def confusion(results: Results) -> Plot | None:
     """What each class was taken for."""
     if not (table := results.table(tables.Confusion)):
         return None
-    labels, n = [short(level) for level in results.levels], len(results.levels)
+    n = len(results.levels)
     people = table.people.reshape(n, n)
     totals = people.sum(axis=1, keepdims=True)
     shares = people / np.where(totals > 0, totals, np.nan)
@@ -101,9 +103,8 @@ def confusion(results: Results) -> Plot | None:
                 text += f"\n{people[row, column]:,.1f}".removesuffix(".0")
             colour = "white" if share > 0.7 else INK
             axes.text(column, row, text, ha="center", va="center", color=colour)
-    rotation, side = (35, "right") if n * max(map(len, labels)) > 36 else (0, "center")
-    axes.set_xticks(range(n), labels, rotation=rotation, ha=side)
-    axes.set_yticks(range(n), labels)
+    label_classes(axes, range(n), results.levels)
+    axes.set_yticks(range(n), map(stacked, results.levels))
     axes.set(xlabel="Predicted", ylabel="Observed", ylim=(n - 0.5, -0.5))
     axes.spines[:].set_visible(True)
     caption = words.sentences(
@@ -174,7 +175,7 @@ def people(results: Results) -> Plot | None:
         axes.plot(values, heights, "o", color=colour, clip_on=False, **_cloud(len(values)))
         if len(values):
             axes.plot([values.mean()] * 2, [row - 0.4, row + 0.4], color=INK)
-        labels.append(f"{short(level)}\nn = {len(values):,}")
+        labels.append(f"{stacked(level)}\nn = {len(values):,}")
     axes.set_yticks(range(len(labels)), labels)
     title, label = "Accuracy for each person", "Share of predictions that were right"
     if column == "probability":

@@ -266,7 +266,7 @@ def _against_what(results: Results) -> str:
             f"{words.percent(sizes[commonest] / sum(sizes.values()))}."
         )
     elif results.beyond:
-        chance = f"Predicting from {results.beyond} alone gives R² = 0."
+        chance = f"The R² beyond {results.beyond} is 0 for a model that knows nothing else."
     else:
         whose = "this cohort's own" if results.is_applied else "the training set's"
         chance = f"Predicting {whose} mean for everyone gives R² = 0."

@@ -5,7 +5,7 @@ import numpy as np
 from bids_myelin.messages import count
 from bids_myelin.report.results import Results
 from bids_myelin.report.text.references import Citations
-from bids_myelin.report.words import EFFECT_NAMES, LEVEL, decimal, number, sentences
+from bids_myelin.report.words import EFFECT_NAMES, LEVEL, decimal, number, sentences, signs
 from bids_myelin.results import tables
 
 _QUESTIONS: dict[type[tables.Effects], str] = {
@@ -36,7 +36,7 @@ def clusters_found(results: Results) -> str:
             f"{count(own.n_rows, 'cluster')}, have a family-wise p ≤ {LEVEL} by TFCE.",
             f"The largest {sign}covers {number(own.area_mm2[0])} mm²{peak}",
             f"(p = {number(own.p_fwer[0])}).",
-            sign and f"Signs are {own.contrast[0]}.",
+            sign and signs(own.contrast[0]),
         )
     every = results.table(tables.Clusters)
     counts = {
@@ -89,8 +89,8 @@ def describe_vertices(results: Results, cite: Citations) -> str:
         f"under the same permutations. Clusters are connected vertices with p ≤ {LEVEL}.",
         results.bonferroni and f"They took {results.bonferroni}.",
         tests.n_unequal_spread
-        and f"The spread at {tests.n_unequal_spread:,} vertices varied with the target, and was "
-        "moved with it.",
+        and f"The spread at {count(tests.n_unequal_spread, 'vertex', 'vertices')} varied with the "
+        "target, and was moved with it.",
     )
 
 

@@ -50,7 +50,7 @@ def effects_points(results: Results) -> dict[str, str]:
     points = {
         "Vertices": clusters_found(results) if _can_pass(results) else "",
         "Where": _family(results, results.needed(tables.GroupDifferences), results.unit),
-        "Networks": Folded(sentences(broad.lead, flat.lead), flat.rest, broad.rest),
+        "Networks": Folded(sentences(broad.lead, flat.lead), broad.rest, flat.rest),
         "Pairs": _both_scales(results, results.table(tables.Pairs)),
         "Bends": _answered(results, tables.Bends, f"the tie to {results.target} is curved"),
         by: _answered(results, tables.Interactions, f"the effect depends on {results.settings.by}"),
@@ -157,7 +157,7 @@ def _family(results: Results, table: tables.Effects, unit: str) -> Folded:
         f"({words.effect(table, first)}).",
     )
     sign = table.contrast[first]
-    signs = is_one_model and sign and unit == results.unit and f"Signs are {sign}."
+    signs = is_one_model and sign and unit == results.unit and words.signs(sign)
     n_by_fdr = int((table.p_fdr <= LEVEL).sum())
     by_fdr = n_by_fdr > len(found) and f"At an FDR of {LEVEL:.0%}, {n_by_fdr:,} pass."
     if found.size:

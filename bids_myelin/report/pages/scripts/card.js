@@ -32,6 +32,13 @@ function map(own) {
   return canvas;
 }
 
+/** Find the picture that goes with a row: the one that a cell names, or its section's first. */
+function pictureOf(source) {
+  const pictures = [...source.closest("section")?.querySelectorAll("[data-readings]") ?? []];
+  const said = [...source.closest("tr")?.cells ?? []].map((cell) => cell.textContent);
+  return pictures.find((each) => said.includes(each.querySelector("img").alt)) ?? pictures[0];
+}
+
 function waysToRows(name) {
   const firstOf = new Map(rowsOf(name).reverse().map((row) => [row.closest("details"), row]));
   const ways = [...firstOf].reverse().map(([listing, row]) =>
@@ -44,7 +51,7 @@ onChoice(async (name, source) => {
   if (name === null) return card.remove();
   const own = regionsIn(name), region = regionNamed.get(name);
   const isPicture = source.matches(".on-cortex");
-  const picture = isPicture ? source : source.closest("section")?.querySelector("[data-readings]");
+  const picture = isPicture ? source : pictureOf(source);
   card.replaceChildren(
     ...heading(name, own),
     explorer.lookup && !isPicture ? map(own) : "",
