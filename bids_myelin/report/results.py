@@ -151,7 +151,18 @@ class Results(Stored):
 
     def in_words(self, name: str) -> str:
         """Say where a parcel lies. There is nothing to say of any other name."""
-        return regions_of(self.atlas).get(name, Region()).words if self.atlas else ""
+        return self._regions.get(name, Region()).words
+
+    @cached_property
+    def _regions(self) -> dict[str, Region]:
+        if not self.run.features.measures:
+            return regions_of(self.atlas) if self.atlas else {}
+        alone = (part for part in self.read(self.top).parts if part.run.features.name)
+        return {
+            f"{part.run.features.name}:{name}": region
+            for part in alone
+            for name, region in part._regions.items()
+        }
 
     def named(self, name: str) -> str:
         """Give a parcel in words, with its code. Any other name stays as it is."""

@@ -3,12 +3,14 @@
 import io
 import re
 import shutil
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from PIL import Image
 
 from bids_myelin.report.pages import attachments
+from bids_myelin.report.plots.figures import Plot, draw, new_axes
 from bids_myelin.report.words import advice_folded
 from tests.report.pages import sheets_of, squeezed, text_of
 
@@ -43,6 +45,25 @@ def test_every_download_comes_from_the_page_itself(mailed, one_sided):
         saved(mailed, mailed.get_by_text("table1.tsv"))[1] == (folder / "table1.tsv").read_bytes()
     )
     assert "Left, from below" in sheets_of(folder / "figures/cortex_effect.pdf")[0]
+
+
+def test_a_figure_names_parcels_in_words_and_embeds_truetype(one_sided):
+    path = one_sided / "group/main/figures/patterns.pdf"
+    assert re.search(r"left inferior parietal, area PGi \(L_PGi_ROI\)", sheets_of(path)[0])
+    assert b"/FontFile2" in path.read_bytes()
+    assert b"/Type3" not in path.read_bytes()
+
+
+def test_a_pdf_keeps_rare_letters_and_all_of_a_long_label(tmp_path):
+    label = "Übergang Δ кора " * 6 + "end"
+
+    def plotter(_):
+        axes = new_axes()
+        axes.set_xlabel(label)
+        return Plot("own", "", "", axes, {"x": [1]})
+
+    draw(SimpleNamespace(folder=tmp_path), plotter)
+    assert squeezed(label) in squeezed(sheets_of(tmp_path / "figures/own.pdf")[0])
 
 
 def test_a_page_takes_the_smallest_files_until_it_is_full(tmp_path, monkeypatch):

@@ -16,7 +16,7 @@ from bids_myelin.report.results import Results
 from bids_myelin.report.text.answer import Answer, answer, verdict
 from bids_myelin.report.text.data_methods import what_was_measured
 from bids_myelin.report.text.effects import effects_verdict
-from bids_myelin.report.text.measures import gain_points, gains_verdict
+from bids_myelin.report.text.measures import difference_points, gain_points, gains_verdict
 from bids_myelin.report.text.methods import methods
 from bids_myelin.report.text.rules import checklist
 from bids_myelin.results.findings import (
@@ -100,7 +100,7 @@ def write_comparison_report(results: Results, compared: Compared) -> None:
     sections: Sections = {"Comparison": ([context.gains, context.comparison], listed)}
     if gains := results.table(Gains):
         tone, headline = gains_verdict(results, gains)
-    opening = Answer(tone, headline, gain_points(gains) | caution)
+    opening = Answer(tone, headline, (gain_points(gains) or difference_points(results)) | caution)
     _write(results, "Several predictions", opening, sections, parts=links)
 
 

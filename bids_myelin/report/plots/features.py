@@ -83,8 +83,8 @@ def selection(results: Results) -> Plot | None:
     axes, entries = _ranking(results, table, 100 * table.selection_frequency)
     axes.set(xlabel="Models that selected it (%)", xlim=(0, 100))
     caption = (
-        f"The {table.n_rows} most often selected of {whole.n_rows:,} variables, of which every "
-        f"model selected {np.sum(frequency == 1):,}. "
+        f"The {table.n_rows} most often selected of {whole.n_rows:,} variables. "
+        f"{np.sum(frequency == 1) or 'None'} of them entered every model. "
     )
     if protocol := results.fitted.protocol:
         chance = 100 * table.null_frequency

@@ -28,7 +28,9 @@ COLUMN, PAGE = 3.5, 7.2
 MOST_VECTOR_POINTS = 1500
 GUIDE: dict[str, Any] = {"color": GREY, "linewidth": 0.8, "linestyle": (0, (4, 3)), "zorder": 1}
 
-_LONGEST_LABEL, _TITLE_LETTERS, _TICK_LETTERS, _PANEL_LETTERS = 34, 38, 14, 30
+_LONGEST_LABEL = 34
+# The letters that fit a line, in a panel that is a third of a page wide.
+_TITLE_LETTERS, _AXIS_LETTERS, _TICK_LETTERS, _PANEL_LETTERS = 38, 46, 14, 30
 # What matplotlib says of a picture that it did not resample, which would look jagged on a screen.
 _UNSMOOTHED = "image-rendering:crisp-edges;image-rendering:pixelated"
 _STYLE: dict[Any, Any] = {
@@ -148,6 +150,15 @@ def label_classes(axes: Axes, places: Iterable[float], names: Iterable[str]) -> 
     axes.set_xticks(list(places), labels, rotation=rotation, ha=side)
 
 
+def _lay_out(figure: Figure) -> None:
+    """Place the panels once, and not for each format. A long label would leave the figure."""
+    if layout := figure.get_layout_engine():
+        for label in (axes.xaxis.label for axes in figure.axes):
+            label.set_text(textwrap.fill(label.get_text(), _AXIS_LETTERS))
+        layout.execute(figure)
+        figure.set_layout_engine(None)
+
+
 def draw(results: Results, plotter: Plotter) -> Drawn | None:
     """Draw a figure, and save it beside its data in the result's ``figures`` folder.
 
@@ -170,16 +181,12 @@ def draw(results: Results, plotter: Plotter) -> Drawn | None:
             return None
         figure, file = plot.axes.figure, io.StringIO()
         assert isinstance(figure, Figure)
-        for label in (axes.xaxis.label for axes in figure.axes):
-            label.set_wrap(len(label.get_text()) > _LONGEST_LABEL)  # or it may leave the figure
         stem = results.folder / FIGURES / plot.name
         with (
             matplotlib.rc_context({"font.sans-serif": [cut_font()]}),
             atomic_file(stem.with_suffix(".pdf")) as pdf,
         ):
-            if layout := figure.get_layout_engine():  # once, and not for each format
-                layout.execute(figure)
-                figure.set_layout_engine(None)
+            _lay_out(figure)
             figure.savefig(pdf, format="pdf", metadata={"CreationDate": None, "Title": plot.title})
         figure.savefig(file, format="svg", metadata={"Date": None, "Title": plot.title})
     svg = file.getvalue().replace(_UNSMOOTHED, "")

@@ -28,6 +28,7 @@ from bids_myelin.results.columns import Table
 from bids_myelin.results.findings import Checked, Normed
 from bids_myelin.results.run import ScanChecks
 
+_LONGEST_NAME = 80  # letters
 _MOST_NAMED = 20
 _MOST_BATCHES = 60
 _METRIC_REACH = 8
@@ -90,7 +91,7 @@ def variation(results: Results) -> Plot | None:
     named = np.flatnonzero(out & (cv >= np.median(cv)))[::-1][:_MOST_NAMED]
     for line, row in enumerate(named):
         axes.annotate(
-            short(table.name[row]),
+            short(results.parts[0].named(table.name[row]), _LONGEST_NAME),
             (place[row], cv[row]),
             (1.03, 0.95 - line * min(0.08, 0.9 / len(named))),
             textcoords="axes fraction",

@@ -1,11 +1,11 @@
-"""What a run of several measures says of each one's gain over the others."""
+"""What a run of several measures or models says of each one's gain over the others."""
 
 from bids_myelin.messages import series
 from bids_myelin.report import words
 from bids_myelin.report.results import Results
 from bids_myelin.report.words import LEVEL, decimal, number, sentences, signed
 from bids_myelin.results.findings import SCORES
-from bids_myelin.results.tables import Gains
+from bids_myelin.results.tables import Comparison, Gains
 
 
 def gains_verdict(results: Results, gains: Gains) -> tuple[str, str]:
@@ -46,6 +46,16 @@ def gain_points(gains: Gains | None) -> dict[str, str]:
     return {"What each adds": sentences(*said, (gains.p_corrected > LEVEL).any() and caution)}
 
 
+def difference_points(results: Results) -> dict[str, str]:
+    """Say how each model's score differs from that of the first for the same target."""
+    table, first_of, said = results.parts[0].needed(Comparison), dict[str, str](), []
+    for row, (name, target) in enumerate(zip(table.name, table.target, strict=True)):
+        first = first_of.setdefault(target, name)
+        if first != name and words.is_known(table.difference[row]):
+            said.append(f"{name} minus {first}: {_change(table, row)}.")
+    return {"Differences": sentences(*said, "No interval is corrected.")} if said else {}
+
+
 def describe_gains(results: Results) -> str:
     """Give the methods of the comparison of measures."""
     if not (gains := results.table(Gains)):
@@ -61,7 +71,7 @@ def describe_gains(results: Results) -> str:
     )
 
 
-def _change(gains: Gains, row: int) -> str:
+def _change(gains: Gains | Comparison, row: int) -> str:
     ends = gains.difference_low[row], gains.difference_high[row]
     interval = f", 95% CI {signed(ends[0])} to {signed(ends[1])}" if words.has_width(ends) else ""
     score = SCORES[gains.main_score[row]].replace("Prediction", "prediction")
