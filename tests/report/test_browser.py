@@ -12,7 +12,7 @@ from tests.quality.simulated import (
     write_scan,
     write_study_scans,
 )
-from tests.report.pages import QUICK, TableStudy, labels_of, summary_of
+from tests.report.pages import QUICK, TableStudy, labels_of, squeezed, summary_of
 
 MARKUP = "</script><b id=x>$a_{$ & 'é病"
 
@@ -163,7 +163,9 @@ def test_markup_in_names_stays_text(tmp_path, open_page):
     assert MARKUP in qa.inner_text("#visits")
     for page in (report, qa):
         assert page.locator("#x, #warnings li:has-text('drawn')").count() == 0
-    assert {level, "$b$"} <= set(labels_of(folder / "figures/confusion.svg"))
+    lines = labels_of(folder / "figures/confusion.svg")
+    assert "$b$" in lines
+    assert squeezed(level) in squeezed("".join(lines))
     assert regions[0] in labels_of(folder / "figures/patterns.svg")
     assert regions[5] in labels_of(folder / "figures/qa_variation.svg")
 

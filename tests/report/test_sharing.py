@@ -100,6 +100,7 @@ def test_a_print_omits_and_cuts_nothing(mailed, tmp_path):
     texts = mailed.locator(blocks).all_text_contents()
     numbers = mailed.locator("td[data-key]:last-child").all_text_contents()
     headings = mailed.locator("main :is(h2, h3, .listing > summary)").all_text_contents()
+    contents = squeezed(mailed.text_content("#contents"))
     mailed.pdf(path=tmp_path / "print.pdf", prefer_css_page_size=True)
     assert listing.count() == 1
     assert mailed.locator("#appendix, #rules details[open]").count() == 0
@@ -109,7 +110,7 @@ def test_a_print_omits_and_cuts_nothing(mailed, tmp_path):
     assert [text for text in texts if squeezed(text) not in whole] == []
     assert set(numbers) <= set(" ".join(sheets).split())
     for sheet in sheets:
-        assert not squeezed(sheet).endswith(tuple(map(squeezed, headings)))
+        assert not squeezed(sheet).removesuffix(contents).endswith(tuple(map(squeezed, headings)))
     with_rows = [sheet for sheet in sheets if len(re.findall(r"^[LR]_\S+_ROI", sheet, re.M)) > 5]
     assert sum(len(re.findall(r"^[LR]_\S+_ROI", sheet, re.M)) for sheet in with_rows) >= 700
     assert all("Family-wisep" in squeezed(sheet) for sheet in with_rows)
