@@ -28,7 +28,7 @@ NEWTON_ERROR = 0.05
 # While no logit moves further than this, the loss cannot bend twice as much as assumed.
 SAFE_MOVE = 1.25
 # From this tolerance on, a solve does not look again for features that its last step let in.
-ROUGH = 1e-3
+UNCHECKED = 0.02
 
 
 @subroutine
@@ -48,7 +48,7 @@ def descend(problem: Problem, block: Block) -> bool:
     _predict(x, coef, working, n_working, block.linear)
     relative_tolerance = NEWTON_TOLERANCE if problem.logistic else 0.0
     settled, tolerance = False, load(block.tolerance, 0)
-    is_rough = not any_greater(splat(ROUGH), tolerance)
+    is_rough = not any_greater(splat(UNCHECKED), tolerance)
     for _ in range(MAX_NEWTON_STEPS):
         _linearise(problem, block)
         n_woken = wake_features(problem, block, n_working, n_resting)
