@@ -27,6 +27,8 @@ NEWTON_TOLERANCE = 0.1
 NEWTON_ERROR = 0.05
 # While no logit moves further than this, the loss cannot bend twice as much as assumed.
 SAFE_MOVE = 1.25
+# Features this near to selection join the working set early, which saves a round.
+NEARLY = 0.95
 # From this tolerance on, a solve does not look again for features that its last step let in.
 UNCHECKED = 0.02
 
@@ -51,7 +53,8 @@ def descend(problem: Problem, block: Block) -> bool:
     is_rough = not any_greater(splat(UNCHECKED), tolerance)
     for _ in range(MAX_NEWTON_STEPS):
         _linearise(problem, block)
-        n_woken = wake_features(problem, block, n_working, n_resting)
+        slack = 1.0 if settled or is_rough else NEARLY
+        n_woken = wake_features(problem, block, n_working, n_resting, slack)
         if settled and not n_woken:
             return True
         n_working, n_resting = n_working + n_woken, n_resting - n_woken

@@ -19,15 +19,17 @@ from bids_myelin.predict.net.problem import Problem
 
 
 @subroutine
-def wake_features(problem: Problem, block: Block, n_working: int, n_resting: int) -> int:
-    """Move to the working set each feature whose gradient passes its penalty.
+def wake_features(
+    problem: Problem, block: Block, n_working: int, n_resting: int, slack: float
+) -> int:
+    """Move to the working set each feature whose gradient passes `slack` times its penalty.
 
     Return how many. A gradient is recomputed only if it could have drifted that far.
     """
     x, residual, scale, bound = problem.x, block.residual, block.scale, block.bound
     working, resting, suspects = block.working, block.resting, block.suspects
     n_columns, n_rows = x.shape
-    threshold = load(block.lasso, 0)
+    threshold = load(block.lasso, 0) * splat(slack)
     drift = _track_drift(problem.weights, block)
     n_suspects = n_left = n_woken = 0
     for k in range(n_resting):
