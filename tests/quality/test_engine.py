@@ -15,7 +15,7 @@ from bids_myelin.dataset.visit import Visit
 from bids_myelin.group.features.loading import Features
 from bids_myelin.group.screening.measures import measures_as_table
 from bids_myelin.quality.engine import check_table, judge_checks
-from bids_myelin.report.pages.visit_reference import differences
+from bids_myelin.report.sections.visit_reference import differences
 from bids_myelin.settings import RunSettings
 from bids_myelin.surface.atlas import glasser
 from bids_myelin.surface.atlas_files import write_atlas

@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from bids_myelin.report.pages import explorer, sections
+from bids_myelin.report.page_parts import explorer
 from bids_myelin.report.regions import readings, regions_of
+from bids_myelin.report.sections import filling
 from bids_myelin.report.words import number
 from bids_myelin.surface.anatomy import lobes
 from bids_myelin.surface.atlas import Atlas, glasser
@@ -228,7 +229,7 @@ def people_in(folder):
     ],
 )
 def test_people_keep_their_classes_however_these_are_spelt(tmp_path, monkeypatch, classes, options):
-    monkeypatch.setattr(sections, "draw", lambda *_: None)  # for speed
+    monkeypatch.setattr(filling, "draw", lambda *_: None)  # for speed
     study = TableStudy.simulate(tmp_path, n=12)
     study.people["diagnosis"] = np.array(classes * 6)
     people = people_in(study.run("--target", "diagnosis", "--positive", classes[0], *options))

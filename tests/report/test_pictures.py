@@ -5,10 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from matplotlib import colormaps
 
-from bids_myelin.report.pages.gallery import _stripes
 from bids_myelin.report.plots import cortex
 from bids_myelin.report.plots.colours import N_STEPS, Scale
 from bids_myelin.report.plots.effect_maps import _by_parcel
+from bids_myelin.report.sections.gallery import _stripes
 from bids_myelin.surface.atlas import glasser
 from bids_myelin.surface.mesh import HEMISPHERES
 from bids_myelin.surface.template import template_surface

@@ -17,7 +17,7 @@ follow_imports = silent
 RENAMED = {"findings": "intervals_cover", "tables": "critical_value"}
 USERS = {
     "predict/assembly/summary.py": 'Unexpected keyword argument "intervals_cover" for "Fitted"',
-    "report/pages/analysis_listings.py": 'has no attribute "intervals_cover"',
+    "report/sections/analysis_listings.py": 'has no attribute "intervals_cover"',
     "stats/parcel_qa.py": 'Unexpected keyword argument "critical_value" for "ParcelQa"',
     "report/pages/qa.py": '"ParcelQa" has no attribute "critical_value"',
 }

@@ -1,1 +1,1 @@
-"""The HTML pages, which put the text, the tables and the plots together."""
+"""The pages of each level, which put their sections together."""

@@ -4,15 +4,15 @@ from typing import Any
 
 from bids_myelin.messages import count
 from bids_myelin.report.files import QA_PAGE, REPORT
-from bids_myelin.report.pages import analysis_listings as listings
-from bids_myelin.report.pages.effects import effects_listing, effects_sections
-from bids_myelin.report.pages.gaps import gap_sections
-from bids_myelin.report.pages.norms import norms_sections, own_maps
-from bids_myelin.report.pages.page import link, write_page
-from bids_myelin.report.pages.people_behind import analysed_people
-from bids_myelin.report.pages.sections import Sections, explored, fill
+from bids_myelin.report.page_parts.page import link, write_page
 from bids_myelin.report.plots import context, features, performance
 from bids_myelin.report.results import Results
+from bids_myelin.report.sections import analysis_listings as listings
+from bids_myelin.report.sections.effects import effects_listing, effects_sections
+from bids_myelin.report.sections.filling import Sections, explored, fill
+from bids_myelin.report.sections.gaps import gap_sections
+from bids_myelin.report.sections.norms import norms_sections, own_maps
+from bids_myelin.report.sections.people_behind import analysed_people
 from bids_myelin.report.text.answer import Answer, answer, verdict
 from bids_myelin.report.text.data_methods import what_was_measured
 from bids_myelin.report.text.effects import effects_verdict

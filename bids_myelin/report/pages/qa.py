@@ -3,13 +3,13 @@
 from bids_myelin.dataset.derivatives.names import group_options_path
 from bids_myelin.report import words
 from bids_myelin.report.files import QA_PAGE
-from bids_myelin.report.pages.gallery import gallery
-from bids_myelin.report.pages.listing import Column, Listing, tabulate
-from bids_myelin.report.pages.page import write_page
-from bids_myelin.report.pages.people_behind import judged_people
-from bids_myelin.report.pages.sections import Sections, explored, fill
+from bids_myelin.report.page_parts.listing import Column, Listing, tabulate
+from bids_myelin.report.page_parts.page import write_page
 from bids_myelin.report.plots import quality
 from bids_myelin.report.results import Results
+from bids_myelin.report.sections.filling import Sections, explored, fill
+from bids_myelin.report.sections.gallery import gallery
+from bids_myelin.report.sections.people_behind import judged_people
 from bids_myelin.report.words import decimal, number
 from bids_myelin.results import tables
 

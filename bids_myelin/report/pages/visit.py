@@ -22,14 +22,14 @@ from bids_myelin.dataset.visit import Visit
 from bids_myelin.errors import AppError
 from bids_myelin.privacy import publishable
 from bids_myelin.report import words
-from bids_myelin.report.pages.explorer import explorer
-from bids_myelin.report.pages.listing import Column, Listing, tabulate
-from bids_myelin.report.pages.page import link, write_page
-from bids_myelin.report.pages.visit_reference import Difference
+from bids_myelin.report.page_parts.explorer import explorer
+from bids_myelin.report.page_parts.listing import Column, Listing, tabulate
+from bids_myelin.report.page_parts.page import link, write_page
 from bids_myelin.report.plots import cortex, slices
 from bids_myelin.report.plots.colours import DEVIATION, VIRIDIS, Scale
 from bids_myelin.report.plots.embedding import jpeg_uri
 from bids_myelin.report.regions import Readings, readings
+from bids_myelin.report.sections.visit_reference import Difference
 from bids_myelin.report.text.maps import caveat
 from bids_myelin.surface.atlas import Atlas
 from bids_myelin.surface.cifti import read_dense

@@ -13,7 +13,7 @@ from markupsafe import Markup
 
 from bids_myelin.atomic import write_text
 from bids_myelin.report.files import QA_PAGE
-from bids_myelin.report.pages.page import link
+from bids_myelin.report.page_parts.page import link
 from bids_myelin.results.files import Stored
 from bids_myelin.results.tables import QaVisits
 

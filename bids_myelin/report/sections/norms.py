@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 
 from bids_myelin.report import words
-from bids_myelin.report.pages.analysis_listings import cut
-from bids_myelin.report.pages.listing import Column, Listing, tabulate
-from bids_myelin.report.pages.sections import Sections
+from bids_myelin.report.page_parts.listing import Column, Listing, tabulate
 from bids_myelin.report.plots.colours import BLUE_RED, Scale
 from bids_myelin.report.plots.embedding import encoded, packed
 from bids_myelin.report.plots.norms import norms_plotters
 from bids_myelin.report.results import Results
+from bids_myelin.report.sections.analysis_listings import cut
+from bids_myelin.report.sections.filling import Sections
 from bids_myelin.report.words import decimal, number, percent, signed
 from bids_myelin.results import tables
 from bids_myelin.stats.norms.extremes import EXTREME_Z

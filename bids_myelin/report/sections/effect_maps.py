@@ -3,11 +3,11 @@
 from functools import partial
 
 from bids_myelin.report import words
-from bids_myelin.report.pages.analysis_listings import cut
-from bids_myelin.report.pages.listing import Column, Listing, tabulate
-from bids_myelin.report.pages.sections import Sections
+from bids_myelin.report.page_parts.listing import Column, Listing, tabulate
 from bids_myelin.report.plots.effect_maps import map_correlations, vertex_effects
 from bids_myelin.report.results import Results
+from bids_myelin.report.sections.analysis_listings import cut
+from bids_myelin.report.sections.filling import Sections
 from bids_myelin.report.words import number, signed
 from bids_myelin.results import tables
 

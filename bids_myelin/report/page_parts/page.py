@@ -11,8 +11,8 @@ from markupsafe import Markup, escape
 
 from bids_myelin import __version__
 from bids_myelin.atomic import write_text
-from bids_myelin.report.pages.attachments import with_attachments
-from bids_myelin.report.pages.script_tags import script_tags
+from bids_myelin.report.page_parts.attachments import with_attachments
+from bids_myelin.report.page_parts.script_tags import script_tags
 from bids_myelin.report.plots.cortex import LOWER_VIEWS, VIEWS
 from bids_myelin.report.words import advice_folded
 
@@ -35,7 +35,7 @@ def link(target: Path, folder: Path) -> str:
 @cache
 def _environment() -> Environment:
     environment = Environment(
-        loader=PackageLoader("bids_myelin.report.pages"),
+        loader=PackageLoader("bids_myelin.report.page_parts"),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,

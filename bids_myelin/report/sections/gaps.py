@@ -4,11 +4,11 @@ from functools import partial
 
 import numpy as np
 
-from bids_myelin.report.pages import analysis_listings as listings
-from bids_myelin.report.pages.listing import Column, Listing, tabulate
-from bids_myelin.report.pages.sections import Sections
+from bids_myelin.report.page_parts.listing import Column, Listing, tabulate
 from bids_myelin.report.plots import gaps
 from bids_myelin.report.results import Results
+from bids_myelin.report.sections import analysis_listings as listings
+from bids_myelin.report.sections.filling import Sections
 from bids_myelin.report.words import decimal, intervals, number, percent
 from bids_myelin.results import tables
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from bids_myelin.messages import count
 from bids_myelin.report import words
-from bids_myelin.report.pages.listing import Column, Listing, tabulate
+from bids_myelin.report.page_parts.listing import Column, Listing, tabulate
 from bids_myelin.report.plots.features import MOST_CLASSES
 from bids_myelin.report.results import Results
 from bids_myelin.report.words import decimal, number, percent, signed

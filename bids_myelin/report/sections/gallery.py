@@ -12,7 +12,7 @@ import numpy as np
 from bids_myelin.dataset.derivatives.names import visit_report_path
 from bids_myelin.dataset.visit import Visit
 from bids_myelin.quality.decisions import VOCABULARY
-from bids_myelin.report.pages.page import link
+from bids_myelin.report.page_parts.page import link
 from bids_myelin.report.plots.colours import DEVIATION, Scale
 from bids_myelin.report.plots.embedding import encoded
 from bids_myelin.report.results import Results

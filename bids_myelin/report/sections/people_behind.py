@@ -6,7 +6,7 @@ import numpy as np
 
 from bids_myelin.dataset.measures import MEASURE_OF
 from bids_myelin.messages import series
-from bids_myelin.report.pages.explorer import People, most_scans
+from bids_myelin.report.page_parts.explorer import People, most_scans
 from bids_myelin.report.results import Results
 from bids_myelin.report.words import sentences
 from bids_myelin.results import tables

@@ -6,14 +6,14 @@ import numpy as np
 
 from bids_myelin.messages import series
 from bids_myelin.report import words
-from bids_myelin.report.pages.analysis_listings import MOST_REGIONS, cut, n_discoveries
-from bids_myelin.report.pages.effect_maps import map_sections
-from bids_myelin.report.pages.listing import Column, Listing, tabulate
-from bids_myelin.report.pages.sections import Sections
+from bids_myelin.report.page_parts.listing import Column, Listing, tabulate
 from bids_myelin.report.plots import effects as plots
 from bids_myelin.report.plots.effects import Kind
 from bids_myelin.report.plots.figures import Plot, Plotter
 from bids_myelin.report.results import Results
+from bids_myelin.report.sections.analysis_listings import MOST_REGIONS, cut, n_discoveries
+from bids_myelin.report.sections.effect_maps import map_sections
+from bids_myelin.report.sections.filling import Sections
 from bids_myelin.report.text.effects import flat_cortex
 from bids_myelin.report.words import ABSENT, decimal, number, percent, signed
 from bids_myelin.results import tables

@@ -1,0 +1,1 @@
+"""What any page is made of: templates, scripts, sortable tables and attached files."""
