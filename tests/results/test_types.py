@@ -14,7 +14,7 @@ ignore_missing_imports = True
 [mypy-functools,msgspec.*,bids_myelin.results.*,bids_myelin.report.results]
 follow_imports = silent
 """
-RENAMED = {"findings": "intervals_cover", "tables": "critical_value"}
+RENAMED = {"findings": "intervals_cover", "tables/quality": "critical_value"}
 USERS = {
     "predict/assembly/summary.py": 'Unexpected keyword argument "intervals_cover" for "Fitted"',
     "report/sections/analysis_listings.py": 'has no attribute "intervals_cover"',
@@ -28,7 +28,7 @@ def test_mypy_catches_a_renamed_field_and_a_renamed_column(tmp_path):
     command = [sys.executable, "-m", "mypy", "--config-file", tmp_path / "mypy.ini"]
     command += ["--cache-dir", tmp_path, *(f"bids_myelin/{name}" for name in USERS)]
     for module, name in RENAMED.items():
-        source, edited = f"bids_myelin/results/{module}.py", tmp_path / f"{module}.py"
+        source, edited = f"bids_myelin/results/{module}.py", tmp_path / f"{name}.py"
         edited.write_text((ROOT / source).read_text("utf-8").replace(name, "renamed"), "utf-8")
         command += ["--shadow-file", source, edited]
     errors = subprocess.run(command, cwd=ROOT, capture_output=True, text=True).stdout.splitlines()
