@@ -9,11 +9,11 @@ import pandas as pd
 import pytest
 
 from bids_myelin.dataset.derivatives.collect import collect_parcels
-from tests.report.pages import QUICK, run, summary_of, text_of
+from tests.report.pages import QUICK, figures_of, run, summary_of, text_of
 
 HERE = Path(__file__).parent
 PEOPLE = HERE / "new_people"
-RELEASES = ("0.1.0", "0.2.0", "0.3.0")
+RELEASES = ("0.1.0", "0.2.0", "0.3.0", "0.4.0")
 
 
 def table(path):
@@ -47,7 +47,27 @@ def test_models_give_the_same_predictions(release, name, tmp_path):
     found = table(tmp_path / "group/main/predictions.tsv")
     pd.testing.assert_frame_equal(found[expected.columns], expected, rtol=1e-8)
     lacks = {"main": "are not calibrated", "score": "have no intervals"}[name]
-    assert lacks in " ".join(summary_of(tmp_path / "group/main")["notes"])
+    assert (lacks in " ".join(summary_of(tmp_path / "group/main")["notes"])) == (release < "0.4")
+
+
+def test_norms_give_the_same_z_scores(tmp_path):
+    norms, features = HERE / "0.4.0/group/norms/norms.json", PEOPLE / "features.tsv"
+    options = ("--apply-model", norms, "--features", features, "--site", "site", "--no-reports")
+    assert run(PEOPLE, tmp_path, "group", *options) == 0
+    expected = table(HERE / "0.4.0/expected/norms.tsv")
+    pd.testing.assert_frame_equal(table(tmp_path / "group/main/deviations.tsv"), expected)
+
+
+def test_an_analysis_of_0_4_0_is_run_again_with_its_options(tmp_path):
+    folder, people = copy("0.4.0", "main", tmp_path), tmp_path / "people"
+    people.mkdir()
+    shutil.copy(folder / "cohort.tsv", people / "participants.tsv")
+    shutil.copy(folder / "values.tsv", people / "features.tsv")
+    before = summary_of(folder)
+    assert run(people, tmp_path / "out", "group", "--rerun", "main", "--no-reports") == 0
+    after = summary_of(folder)
+    assert after["versions"]["bids-myelin"] != before["versions"]["bids-myelin"]
+    assert before["settings"].items() <= after["settings"].items()
 
 
 @pytest.mark.parametrize("release", RELEASES)
@@ -64,12 +84,20 @@ def test_a_report_of_0_2_0_keeps_its_intervals(tmp_path):
     assert "withheld" not in text
 
 
-def test_a_report_of_0_3_0_opens_whole(tmp_path):
-    folder = copy("0.3.0", "main", tmp_path)
+@pytest.mark.parametrize("release", ["0.3.0", "0.4.0"])
+def test_a_later_report_opens_whole(release, tmp_path):
+    folder = copy(release, "main", tmp_path)
     low, high = summary_of(folder)["intervals"]["auc"]
     text = redraw(folder)
     assert f"95% CI {low:.2f} to {high:.2f}" in text
     assert "family-wise p" in text
+
+
+def test_a_report_of_norms_opens_whole(tmp_path):
+    folder = copy("0.4.0", "norms", tmp_path)
+    patients = summary_of(folder)["norms"]["groups"][1]
+    assert f"{patients['share_low'] + patients['share_high']:.1%}" in redraw(folder)
+    assert "centiles" in figures_of(folder)
 
 
 def test_a_report_of_0_1_0_withholds_the_intervals_of_smooth_scores(tmp_path):
@@ -94,7 +122,8 @@ def test_k_fold_intervals_of_auc_were_sound_in_0_1_0(tmp_path, cv, keeps_auc):
 
 
 @pytest.mark.parametrize(
-    ("release", "name"), [("0.1.0", "score"), ("0.2.0", "main"), ("0.3.0", "main")]
+    ("release", "name"),
+    [("0.1.0", "score"), ("0.2.0", "main"), ("0.3.0", "main"), ("0.4.0", "main")],
 )
 def test_an_earlier_analysis_is_replaced_only_on_request(release, name, tmp_path, capsys):
     folder = copy(release, name, tmp_path)
