@@ -11,7 +11,7 @@ import numpy as np
 from PIL import Image, ImageChops
 
 from bids_myelin.report.plots.colours import Scale
-from bids_myelin.surface.mesh import HEMISPHERES, N_DENSE, N_VERTICES, Surface
+from bids_myelin.surface.mesh import HEMISPHERES, N_DENSE, N_VERTICES
 from bids_myelin.surface.template import template_surface
 
 # Two rows of views. Each has its hemisphere, and the x and z of the way towards the viewer.
@@ -53,24 +53,28 @@ class Views(NamedTuple):
 def views(width: int) -> Views:
     """Rasterise the template, with `width` pixels to a view."""
     surfaces = {side: template_surface(SURFACE, side) for side in HEMISPHERES}
-    extent = np.max([np.ptp(each.coordinates, axis=0) for each in surfaces.values()], axis=0)
+    # Coordinates and corners lie in three rows from here on, along which NumPy is quickest.
+    points = {side: each.coordinates.T.copy() for side, each in surfaces.items()}
+    corners = {side: each.triangles.T.astype(np.intp, "C") for side, each in surfaces.items()}
+    extent = np.max([np.ptp(each, axis=1) for each in points.values()], axis=0)
     zoom = width * (1 - 2 * _MARGIN) / extent[1]
-    normals = {side: _normals(surface) for side, surface in surfaces.items()}
+    normals = {side: _normals(points[side], corners[side]) for side in HEMISPHERES}
 
     def view(side: str, x: int, z: int, nose: int) -> Views:
-        coordinates, triangles = surfaces[side]
-        centred = coordinates - (coordinates.min(axis=0) + coordinates.max(axis=0)) / 2
+        centred = points[side] - (points[side].min(axis=1) + points[side].max(axis=1))[:, None] / 2
         towards, right = np.array([x, 0, z]), np.array([0, nose, 0])
         up = np.cross(towards, right)
         shape = (round(extent @ np.abs(up) * zoom + 2 * _MARGIN * width), width)
-        screen = np.array([width / 2 + centred @ right * zoom, shape[0] / 2 - centred @ up * zoom])
-        pixel, corners, weights = _rasterise(screen, centred @ towards, triangles, shape)
-        facing = (np.abs(normals[side] @ towards)[corners] * weights).sum(axis=0)
-        vertex, light = np.full(shape, BACKGROUND), np.full(shape, 255, np.uint8)
-        nearest = np.choose(weights.argmax(axis=0), corners)
-        vertex.flat[pixel] = nearest + N_VERTICES * HEMISPHERES.index(side)
+        screen = np.array([width / 2 + right @ centred * zoom, shape[0] / 2 - up @ centred * zoom])
+        pixel, around, weights = _rasterise(screen, towards @ centred, corners[side], width)
+        facing = np.abs(towards @ normals[side]).astype(np.float32)
+        facing = (facing.take(around) * weights).sum(axis=0)
         shade = 255 * (1 - _AMBIENT) * (1 - np.sqrt(facing.clip(0, 1)))
-        light.flat[pixel] = 255 - shade // _LIGHT_STEP * _LIGHT_STEP
+        nearest = np.where(weights[0] >= weights[1], around[0], around[1])
+        nearest = np.where(weights[2] > weights[:2].max(axis=0), around[2], nearest)
+        vertex, light = np.full(shape, BACKGROUND), np.full(shape, 255, np.uint8)
+        vertex.put(pixel, nearest + N_VERTICES * HEMISPHERES.index(side))
+        light.put(pixel, 255 - shade.astype(np.uint8) // _LIGHT_STEP * _LIGHT_STEP)
         return Views(vertex, light)
 
     rows = [
@@ -103,40 +107,40 @@ def _borders(areas: np.ndarray, reach: int) -> np.ndarray:
     return (areas > 0) & np.any([areas != other for other in shifted], axis=0)
 
 
-def _normals(surface: Surface) -> np.ndarray:
-    a, b, c = surface.coordinates[surface.triangles.T]
-    corners, faces = surface.triangles.T.ravel(), np.cross(b - a, c - a)
-    sums = np.column_stack([np.bincount(corners, np.tile(axis, 3)) for axis in faces.T])
-    return sums / np.linalg.norm(sums, axis=1, keepdims=True)
+def _normals(points: np.ndarray, corners: np.ndarray) -> np.ndarray:
+    a, b, c = (points.take(corner, axis=1) for corner in corners)
+    faces = np.cross(b - a, c - a, axis=0)
+    sums = np.array([np.bincount(corners.ravel(), np.tile(axis, 3)) for axis in faces])
+    return sums / np.linalg.norm(sums, axis=0)
 
 
 def _rasterise(
-    screen: np.ndarray, nearness: np.ndarray, triangles: np.ndarray, shape: tuple[int, int]
+    screen: np.ndarray, nearness: np.ndarray, corners: np.ndarray, width: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Give the covered pixels, with the nearest triangle's corners and their weights, (3, n)."""
-    corners = triangles.T
-    x, y = screen.astype(np.float32)[:, corners]
-    area = (x[1] - x[0]) * (y[2] - y[0]) - (x[2] - x[0]) * (y[1] - y[0])
-    # The surface is closed, so triangles wound against the nearest one face away.
-    front = area * area[nearness[corners].sum(axis=0).argmax()] > 0
-    corners, x, y, area = corners[:, front], x[:, front], y[:, front], area[front]
+    """Give the pixels of each triangle, with its corners and their weights there, (3, n).
 
+    The farthest triangles come first, so that nearer ones paint over them.
+    """
+    x, y = screen.astype(np.float32).take(corners, axis=1)
+    area = (x[1] - x[0]) * (y[2] - y[0]) - (x[2] - x[0]) * (y[1] - y[0])
+    nearness = nearness.take(corners).sum(axis=0)
+    # The surface is closed, so triangles wound against the nearest one face away.
+    front = np.flatnonzero(area * area[nearness.argmax()] > 0)
+    front = front[nearness[front].argsort()]
+    corners, x, y = (each.take(front, axis=1) for each in (corners, x, y))
+
+    # Try each pixel of the box around each triangle.
     left, top = np.ceil(x.min(axis=0)), np.ceil(y.min(axis=0))
-    n_columns = (np.floor(x.max(axis=0)) - left + 1).astype(int)
-    counts = n_columns * (np.floor(y.max(axis=0)) - top + 1).astype(int)
-    owner = np.repeat(np.arange(len(counts)), counts)
-    place = np.arange(len(owner)) - (counts.cumsum() - counts)[owner]
-    down, across = np.divmod(place, n_columns[owner])
-    row, column = top[owner] + down.astype(np.float32), left[owner] + across.astype(np.float32)
+    n_columns = np.floor(x.max(axis=0)) - left + 1
+    counts = (n_columns * (np.floor(y.max(axis=0)) - top + 1)).astype(int)
+    owner = np.arange(len(counts)).repeat(counts)
+    place = (np.arange(len(owner)) - (counts.cumsum() - counts).take(owner)).astype(np.float32)
+    down = np.floor(place / n_columns.take(owner))
+    row, column = top.take(owner) + down, left.take(owner) + place - down * n_columns.take(owner)
 
     dx, dy = x.take(owner, axis=1) - column, y.take(owner, axis=1) - row
-    weights = (dx[[1, 2, 0]] * dy[[2, 0, 1]] - dx[[2, 0, 1]] * dy[[1, 2, 0]]) / area[owner]
-    inside = weights.min(axis=0) >= 0
-    pixel = row[inside].astype(int) * shape[1] + column[inside].astype(int)
-    corners, weights = corners.take(owner[inside], axis=1), weights[:, inside]
-
-    depth = (nearness[corners] * weights).sum(axis=0)
-    nearest = np.full(shape[0] * shape[1], -np.inf, depth.dtype)
-    np.maximum.at(nearest, pixel, depth)
-    shown = depth == nearest[pixel]
-    return pixel[shown], corners[:, shown], weights[:, shown]
+    weights = np.array([dx[a] * dy[b] - dx[b] * dy[a] for a, b in ((1, 2), (2, 0), (0, 1))])
+    weights /= area[front].take(owner)
+    inside = np.flatnonzero(weights.min(axis=0) >= 0)
+    pixel = row[inside].astype(int) * width + column[inside].astype(int)
+    return pixel, corners.take(owner[inside], axis=1), weights.take(inside, axis=1)

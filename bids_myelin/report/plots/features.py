@@ -6,8 +6,6 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.cm import ScalarMappable
-from matplotlib.colors import ListedColormap, Normalize
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
@@ -226,11 +224,13 @@ def dense_axes(
         for place, view in enumerate(row):
             x = (place + 0.5) / len(row)
             axes.text(x, y, view, ha="center", va=edge, transform=axes.transAxes)
-    colours = ScalarMappable(
-        Normalize(scale.low, scale.high), ListedColormap(scale.palette[:N_STEPS] / 255)
-    )
-    bar = figure.add_axes((0.36, 0.42 / height, 0.28, 0.07 / height))
-    figure.colorbar(colours, bar, orientation="horizontal", label=label, ticks=MaxNLocator(4))
+    # The bar is a picture too. matplotlib's own is painted on a canvas of the figure's size.
+    bar = figure.add_axes((0.36, 0.42 / height, 0.28, 0.07 / height), xlabel=label)
+    span = (scale.low, scale.high, 0, 1)
+    bar.imshow(scale.palette[None, :N_STEPS], extent=span, aspect="auto", interpolation="none")
+    bar.xaxis.set_major_locator(MaxNLocator(4))
+    bar.yaxis.set_visible(False)
+    bar.spines[:].set_visible(True)
     return axes
 
 

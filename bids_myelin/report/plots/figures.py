@@ -1,6 +1,5 @@
 """Drawing figures with matplotlib, and saving each as SVG and PDF beside its data."""
 
-import io
 import textwrap
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -17,7 +16,8 @@ from bids_myelin.atomic import atomic_file, write_text
 from bids_myelin.report.files import FIGURES
 from bids_myelin.report.plots.colours import GREY, INK
 from bids_myelin.report.plots.embedding import svg_uri
-from bids_myelin.report.plots.fonts import WHOLE, cut_font
+from bids_myelin.report.plots.fonts import WHOLE
+from bids_myelin.report.plots.saving import svg_and_pdf
 from bids_myelin.report.regions import Readings
 from bids_myelin.report.results import Results
 from bids_myelin.tsv import write_table
@@ -31,8 +31,6 @@ GUIDE: dict[str, Any] = {"color": GREY, "linewidth": 0.8, "linestyle": (0, (4, 3
 _LONGEST_LABEL = 34
 # The letters that fit a line, in a panel that is a third of a page wide.
 _TITLE_LETTERS, _AXIS_LETTERS, _TICK_LETTERS, _PANEL_LETTERS = 38, 46, 14, 30
-# What matplotlib says of a picture that it did not resample, which would look jagged on a screen.
-_UNSMOOTHED = "image-rendering:crisp-edges;image-rendering:pixelated"
 _STYLE: dict[Any, Any] = {
     **{key: value for key, value in matplotlib.rcParamsDefault.items() if key != "backend"},
     "font.size": 7.5,
@@ -53,7 +51,6 @@ _STYLE: dict[Any, Any] = {
     "legend.frameon": False,
     "legend.fontsize": 7,
     "legend.handletextpad": 0.4,
-    "savefig.dpi": 300,
     "pdf.fonttype": 42,  # TrueType
     "svg.fonttype": "none",  # text stays editable
     "svg.hashsalt": "bids-myelin",  # the same results give the same bytes
@@ -150,13 +147,10 @@ def label_classes(axes: Axes, places: Iterable[float], names: Iterable[str]) -> 
     axes.set_xticks(list(places), labels, rotation=rotation, ha=side)
 
 
-def _lay_out(figure: Figure) -> None:
-    """Place the panels once, and not for each format. A long label would leave the figure."""
-    if layout := figure.get_layout_engine():
-        for label in (axes.xaxis.label for axes in figure.axes):
-            label.set_text(textwrap.fill(label.get_text(), _AXIS_LETTERS))
-        layout.execute(figure)
-        figure.set_layout_engine(None)
+def _wrap_labels(figure: Figure) -> None:
+    """Break the long labels of panels, which would leave the figure."""
+    for label in (axes.xaxis.label for axes in figure.axes if axes.get_subplotspec()):
+        label.set_text(textwrap.fill(label.get_text(), _AXIS_LETTERS))
 
 
 def draw(results: Results, plotter: Plotter) -> Drawn | None:
@@ -179,17 +173,13 @@ def draw(results: Results, plotter: Plotter) -> Drawn | None:
         warnings.filterwarnings("ignore", "Glyph .* missing from")
         if not (plot := plotter(results)):
             return None
-        figure, file = plot.axes.figure, io.StringIO()
+        figure = plot.axes.figure
         assert isinstance(figure, Figure)
-        stem = results.folder / FIGURES / plot.name
-        with (
-            matplotlib.rc_context({"font.sans-serif": [cut_font()]}),
-            atomic_file(stem.with_suffix(".pdf")) as pdf,
-        ):
-            _lay_out(figure)
-            figure.savefig(pdf, format="pdf", metadata={"CreationDate": None, "Title": plot.title})
-        figure.savefig(file, format="svg", metadata={"Date": None, "Title": plot.title})
-    svg = file.getvalue().replace(_UNSMOOTHED, "")
+        _wrap_labels(figure)
+        svg, pdf = svg_and_pdf(figure, plot.title)
+    stem = results.folder / FIGURES / plot.name
+    with atomic_file(stem.with_suffix(".pdf")) as file:
+        file.write_bytes(pdf)
     write_text(stem.with_suffix(".svg"), svg)
     write_table(stem.with_suffix(".tsv"), plot.data)
     _kept.get([]).append((results.folder, plot))
