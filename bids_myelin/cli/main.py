@@ -1,6 +1,8 @@
 """The program: parse, run one level, and turn failures into messages and exit codes."""
 
 import argparse
+import atexit
+import gc
 import logging
 import os
 import sys
@@ -19,6 +21,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run ``bids-myelin`` with these arguments and return its exit code."""
     # nipype asks a server for its newest version on import unless told not to.
     os.environ.update(NIPYPE_NO_ET="1", NO_ET="1")
+    atexit.register(gc.freeze)  # or Python takes up to half a second to free what is about to go
     parser = build_parser()
     handler = logging.StreamHandler()
     handler.setFormatter(FlagFormatter(parser))

@@ -1,6 +1,7 @@
 """The reports' options, and drawing after a level has written its results."""
 
 import argparse
+import gc
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -14,6 +15,8 @@ from bids_myelin.settings import RunSettings
 log = logging.getLogger(__name__)
 
 Level = Callable[[argparse.Namespace, RunSettings], None]
+# Figures are made of many small objects, so Python would look for garbage hundreds of times.
+_OBJECTS_BETWEEN_COLLECTIONS = 500_000
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -129,6 +132,20 @@ def _draw_group(args: argparse.Namespace, run: RunSettings) -> None:
     log.info("Reports: %s, and %s for reviewing quality.", folder / REPORT, QA_PAGE)
 
 
+@contextmanager
+def _seldom_collecting() -> Iterator[None]:
+    usual = gc.get_threshold()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    try:
+        yield
+    finally:
+        # Make the new objects old, or the next collection would go through them all at once.
+        gc.freeze()
+        gc.unfreeze()
+        gc.set_threshold(*usual)
+
+
+@_seldom_collecting()
 def draw_results(folder: Path) -> None:
     """Draw the pages of ``OUT/group/<name>``, and note its exclusions on the visits' pages."""
     from bids_myelin.group.folder import ResultFolder

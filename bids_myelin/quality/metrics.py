@@ -1,9 +1,13 @@
 """MRIQC's and the engine's measures of a scan, and which of them may count against a scan."""
 
-from typing import NamedTuple
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-import pandas as pd
+
+if TYPE_CHECKING:  # the reports read these lists, and start sooner without pandas
+    import pandas as pd
 
 FLAG_IQRS = 1.5
 EXCLUDE_IQRS = 5.0

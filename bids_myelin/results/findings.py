@@ -10,6 +10,7 @@ from msgspec import Struct, convert
 
 from bids_myelin.study.arrays import plain
 
+EXTREME_Z = 1.96  # 5% of the values of the norms' reference lie beyond it, half on each side
 # Every score, in the order in which reports list them.
 SCORES = {
     "auc": "AUC",

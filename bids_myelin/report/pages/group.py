@@ -1,8 +1,5 @@
 """All the pages of one run of the group level."""
 
-import gc
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from bids_myelin.report.pages import analysis
@@ -10,21 +7,7 @@ from bids_myelin.report.pages.qa import write_qa_page
 from bids_myelin.report.results import Results
 from bids_myelin.results.findings import Checked, Compared
 
-# Figures are made of many small objects, so Python would look for garbage hundreds of times.
-_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
-
-@contextmanager
-def _seldom_collecting() -> Iterator[None]:
-    usual = gc.get_threshold()
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    try:
-        yield
-    finally:
-        gc.set_threshold(*usual)
-
-
-@_seldom_collecting()
 def write_group_reports(folder: Path) -> None:
     """Draw ``report.html``, ``qa.html`` and ``figures/`` from the results alone.
 

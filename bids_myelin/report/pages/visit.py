@@ -21,6 +21,7 @@ from bids_myelin.dataset.measures import (
 from bids_myelin.dataset.visit import Visit
 from bids_myelin.errors import AppError
 from bids_myelin.privacy import publishable
+from bids_myelin.quality.metrics import JUDGED, NEED_BACKGROUND
 from bids_myelin.report import words
 from bids_myelin.report.page_parts.explorer import explorer
 from bids_myelin.report.page_parts.listing import Column, Listing, tabulate
@@ -195,7 +196,6 @@ def _mriqc(output_dir: Path, visit: Visit) -> dict[str, Any] | None:
     found = (folder.glob(f"{visit.folder}/{place}/sub-*_T[12]w.json") for place in places)
     if not (paths := sorted(path for each in found for path in each)):
         return None
-    from bids_myelin.quality.metrics import JUDGED, NEED_BACKGROUND  # these bring in pandas
 
     def metrics(path: Path) -> list[float]:
         record = read_json(path)

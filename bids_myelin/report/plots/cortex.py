@@ -91,10 +91,10 @@ def paint(
     seen = views(width)
     colours = np.column_stack([scale.palette, np.full(256, 255, np.uint8)]).view(np.uint32).ravel()
     pixels = seen.spread(colours.take(scale.codes(dense)), 0xFFFFFFFF)
-    channels = pixels.view(np.uint8).reshape(*pixels.shape, 4)
-    if outlined is not None:
-        channels[_borders(seen.spread(outlined, 0), reach=max(1, width // 250)), :3] = 0
-    return ImageChops.multiply(Image.fromarray(channels).convert("RGB"), _light(width))
+    if outlined is not None and outlined.any():
+        pixels[_borders(seen.spread(outlined.astype(np.int32), 0), max(1, width // 250))] = 0
+    image = Image.frombytes("RGB", pixels.shape[::-1], pixels.data, "raw", "RGBX")
+    return ImageChops.multiply(image, _light(width))
 
 
 @cache

@@ -2,10 +2,14 @@
 
 import base64
 import io
+import re
 import zlib
 from urllib.parse import quote
 
 from PIL import Image
+
+# `quote` alone would go through the pictures a letter at a time.
+_UNSAFE = re.compile(r"[^A-Za-z0-9 /+=:;,()_.~-]+")
 
 
 def encoded(content: bytes) -> str:
@@ -20,7 +24,7 @@ def packed(content: bytes) -> str:
 
 def svg_uri(svg: str) -> str:
     """Embed a drawing as it is, since Base64 would swell the pictures inside it a second time."""
-    return f"data:image/svg+xml,{quote(svg, safe=' /+=:;,()')}"
+    return "data:image/svg+xml," + _UNSAFE.sub(lambda found: quote(found[0]), svg)
 
 
 def jpeg_uri(image: Image.Image) -> str:

@@ -34,7 +34,9 @@ def _cut_into_folder() -> TemporaryDirectory:
         path, subsetter = str(Path(folder.name, name)), Subsetter(options)
         subsetter.populate(text=_LETTERS)
         whole = Path(matplotlib.get_data_path(), "fonts", "ttf", name)
-        with load_font(whole, options, dontLoadGlyphNames=True) as font:
+        with load_font(whole, options) as font:
+            # Working out the glyphs' true names would take as long as all the rest.
+            font.setGlyphOrder([f"glyph{number}" for number in range(font["maxp"].numGlyphs)])
             subsetter.subset(font)
             font.save(path)
         fontManager.ttflist.append(FontEntry(path, name=_CUT, weight=weight, size="scalable"))

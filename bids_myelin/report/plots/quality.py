@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.patches import ConnectionPatch
 
 from bids_myelin.dataset.measures import MEASURE_OF, MYELIN
 from bids_myelin.messages import count
@@ -90,15 +91,11 @@ def variation(results: Results) -> Plot | None:
     marked = axes.plot(place[out], cv[out], "^", color=VERMILION, markersize=5.5, **style)[0]
     named = np.flatnonzero(out & (cv >= np.median(cv)))[::-1][:_MOST_NAMED]
     for line, row in enumerate(named):
-        axes.annotate(
-            short(results.parts[0].named(table.name[row]), _LONGEST_NAME),
-            (place[row], cv[row]),
-            (1.03, 0.95 - line * min(0.08, 0.9 / len(named))),
-            textcoords="axes fraction",
-            va="center",
-            fontsize=6.5,
-            arrowprops={"arrowstyle": "-", "color": GREY, "lw": 0.4, "relpos": (0, 0.5)},
-        )
+        name = short(results.parts[0].named(table.name[row]), _LONGEST_NAME)
+        y = 0.95 - line * min(0.08, 0.9 / len(named))
+        axes.text(1.03, y, name, transform=axes.transAxes, va="center", fontsize=6.5)
+        ends = (place[row], cv[row]), (1.025, y), axes.transData, axes.transAxes
+        axes.add_artist(ConnectionPatch(*ends, color=GREY, linewidth=0.4, in_layout=False))
     order = f"{results.unit.capitalize()}s, from the least to the most variable"
     axes.set(xlabel=order, ylabel="SD / |mean|", ylim=(0, None))
     legend_above(axes, {f"Usual ({(~out).sum():,})": kept, f"Flagged ({out.sum():,})": marked})

@@ -133,13 +133,13 @@ class _BothRenderers(RendererBase):
 class _PdfFile(PdfFile):
     """Takes a picture's rows as they were compressed for the SVG."""
 
-    def _writePng(self, img: Image.Image) -> Any:  # noqa: N802
+    def _writePng(self, img: Image.Image) -> Any:
         if img.mode != "RGB":
             return super()._writePng(img)  # type: ignore[misc]
         return _compressed_rows(img.tobytes(), img.height), 8, None
 
 
-@lru_cache(maxsize=1)
+@lru_cache(maxsize=2)  # a figure has a cortex and its colour bar
 def _compressed_rows(pixels: bytes, height: int) -> bytes:
     """Give the data of a PNG, in which each row starts with a 0 to say that it is unfiltered."""
     rows = np.frombuffer(pixels, np.uint8).reshape(height, -1)

@@ -14,7 +14,7 @@ from bids_myelin.report.sections.analysis_listings import cut
 from bids_myelin.report.sections.filling import Sections
 from bids_myelin.report.words import decimal, number, percent, signed
 from bids_myelin.results import tables
-from bids_myelin.stats.norms.extremes import EXTREME_Z
+from bids_myelin.results.findings import EXTREME_Z
 
 _MOST_ROWS = 400
 # These come to about 1.6 MB of a page, and to 2,000 scans of Glasser's parcels.

@@ -9,12 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bids_myelin.results.findings import EXTREME_Z
 from bids_myelin.stats.shuffles import Shuffler, shuffle_rng
 from bids_myelin.stats.significance import permutation_p, step_down_p
 from bids_myelin.study import Study, Variable, indicator_matrix
 from bids_myelin.study.design import Design
-
-EXTREME_Z = 1.96  # 5% of reference values lie beyond it, half on each side
 
 
 class Excess(NamedTuple):

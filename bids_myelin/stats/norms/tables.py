@@ -6,11 +6,11 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from bids_myelin.results import tables
-from bids_myelin.results.findings import NormsGroup
+from bids_myelin.results.findings import EXTREME_Z, NormsGroup
 from bids_myelin.stats.effects.sizes import LEVEL
 from bids_myelin.stats.norms.basis import FEWEST_ALIKE
 from bids_myelin.stats.norms.deviations import Deviations
-from bids_myelin.stats.norms.extremes import EXTREME_Z, extreme_shares, find_excess
+from bids_myelin.stats.norms.extremes import extreme_shares, find_excess
 from bids_myelin.stats.norms.model import Expectation, Norms
 from bids_myelin.study import Study, Variable
 from bids_myelin.study.design import Design
