@@ -5,6 +5,7 @@ shows. Any map is then coloured by indexing, in a few milliseconds and without a
 """
 
 from functools import cache
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -92,7 +93,7 @@ def paint(
     colours = np.column_stack([scale.palette, np.full(256, 255, np.uint8)]).view(np.uint32).ravel()
     pixels = seen.spread(colours.take(scale.codes(dense)), 0xFFFFFFFF)
     if outlined is not None and outlined.any():
-        pixels[_borders(seen.spread(outlined.astype(np.int32), 0), max(1, width // 250))] = 0
+        pixels[_borders(seen.spread(outlined.astype(np.uint16), 0), max(1, width // 250))] = 0
     image = Image.frombytes("RGB", pixels.shape[::-1], pixels.data, "raw", "RGBX")
     return ImageChops.multiply(image, _light(width))
 
@@ -103,8 +104,10 @@ def _light(width: int) -> Image.Image:
 
 
 def _borders(areas: np.ndarray, reach: int) -> np.ndarray:
-    shifted = (np.roll(areas, step, axis) for step in (-reach, reach) for axis in (0, 1))
-    return (areas > 0) & np.any([areas != other for other in shifted], axis=0)
+    is_near_edge = np.zeros(areas.shape, bool)
+    for step, axis in product((-reach, reach), (0, 1)):
+        is_near_edge |= areas != np.roll(areas, step, axis)
+    return is_near_edge & (areas > 0)
 
 
 def _normals(points: np.ndarray, corners: np.ndarray) -> np.ndarray:

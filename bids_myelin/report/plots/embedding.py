@@ -2,14 +2,13 @@
 
 import base64
 import io
-import re
 import zlib
 from urllib.parse import quote
 
 from PIL import Image
 
-# `quote` alone would go through the pictures a letter at a time.
-_UNSAFE = re.compile(r"[^A-Za-z0-9 /+=:;,()_.~-]+")
+# What an address or an attribute would misread or drop. The % must come first.
+_UNSAFE = "%#?&<>\"'\t\r\n"
 
 
 def encoded(content: bytes) -> str:
@@ -24,7 +23,9 @@ def packed(content: bytes) -> str:
 
 def svg_uri(svg: str) -> str:
     """Embed a drawing as it is, since Base64 would swell the pictures inside it a second time."""
-    return "data:image/svg+xml," + _UNSAFE.sub(lambda found: quote(found[0]), svg)
+    for letter in _UNSAFE:
+        svg = svg.replace(letter, quote(letter))
+    return f"data:image/svg+xml,{svg}"
 
 
 def jpeg_uri(image: Image.Image) -> str:

@@ -147,10 +147,11 @@ def label_classes(axes: Axes, places: Iterable[float], names: Iterable[str]) -> 
     axes.set_xticks(list(places), labels, rotation=rotation, ha=side)
 
 
-def _wrap_labels(figure: Figure) -> None:
-    """Break the long labels of panels, which would leave the figure."""
-    for label in (axes.xaxis.label for axes in figure.axes if axes.get_subplotspec()):
-        label.set_text(textwrap.fill(label.get_text(), _AXIS_LETTERS))
+def _ready_for_layout(figure: Figure) -> None:
+    """Break the panels' long labels, which would leave the figure."""
+    for axes in figure.axes if figure.get_layout_engine() else ():
+        axes.xaxis.label.set_text(textwrap.fill(axes.get_xlabel(), _AXIS_LETTERS))
+        axes.spines[:].set_in_layout(False)  # they are slow to measure, and lie within the labels
 
 
 def draw(results: Results, plotter: Plotter) -> Drawn | None:
@@ -175,7 +176,7 @@ def draw(results: Results, plotter: Plotter) -> Drawn | None:
             return None
         figure = plot.axes.figure
         assert isinstance(figure, Figure)
-        _wrap_labels(figure)
+        _ready_for_layout(figure)
         svg, pdf = svg_and_pdf(figure, plot.title)
     stem = results.folder / FIGURES / plot.name
     with atomic_file(stem.with_suffix(".pdf")) as file:

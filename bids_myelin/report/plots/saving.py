@@ -19,6 +19,7 @@ from matplotlib.backends.backend_mixed import MixedModeRenderer
 from matplotlib.backends.backend_pdf import PdfFile, RendererPdf
 from matplotlib.backends.backend_svg import RendererSVG
 from matplotlib.figure import Figure
+from matplotlib.transforms import Affine2D
 from PIL import Image
 from PIL.PngImagePlugin import putchunk
 
@@ -91,14 +92,17 @@ class _BothRenderers(RendererBase):
         self.pdf.draw_text(gc, x, y, *args, **keywords)
 
     def draw_image(self, gc: Any, x: float, y: float, im: Any, transform: Any = None) -> None:
-        self.pdf.draw_image(gc, x, y, im, transform)
         if transform is None:  # points that were rasterised, on a clear ground
             self.svg.draw_image(gc, x, y, im)
+            self.pdf.draw_image(gc, x, y, im)
             return
-        # A whole picture, which matplotlib's SVG would compress again, and show with jagged edges.
-        (left, bottom), (right, top) = transform.transform([(0, 0), (1, 1)]) + np.array([x, y])
-        box = {"x": left, "y": self.size[1] - top, "width": right - left, "height": top - bottom}
-        png = _png(Image.fromarray(im[::-1]).convert("RGB"))
+        # An opaque picture, with its top row first. matplotlib would compress it twice, and its
+        # SVG would show jagged edges.
+        (left, top), (right, bottom) = transform.transform([(0, 0), (1, 1)]) + np.array([x, y])
+        width, height = right - left, top - bottom
+        self.pdf.draw_image(gc, left, bottom, im[::-1], Affine2D().scale(width, height))
+        box = {"x": left, "y": self.size[1] - top, "width": width, "height": height}
+        png = _png(Image.fromarray(im).convert("RGB"))
         self.svg.writer.element(
             "image",
             preserveAspectRatio="none",
