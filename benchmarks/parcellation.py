@@ -4,7 +4,7 @@
 
 Both run as commands on one core, and are charged their CPU time, start-up included. Ours also
 writes the dense maps and sidecars. It is timed without the visits' reports, with them, and with
-them once the folders hold HCP's two 0.7 mm volumes, of which each report then shows slices.
+them once the folders hold HCP's 0.7 mm volumes, of which each report then shows slices.
 """
 
 import argparse
@@ -60,7 +60,8 @@ def workbench(person: Path, dscalar: Path, atlas: Path) -> tuple[float, np.ndarr
 def write_anatomy(folder: Path) -> Path:
     """Write volumes as FSL does for HCP, and the surfaces that are drawn on them.
 
-    They are float32 with noise in every voxel, so 84 MB shrink only to about 75 MB.
+    They are float32 with noise in every voxel, so 84 MB shrink only to 74 MB, and to 20 MB within
+    the brain. Those of HCP's subject 100307 take 71 MB, and 14 MB within the brain.
     """
     affine = np.diag([-HCP_VOXEL_MM, HCP_VOXEL_MM, HCP_VOXEL_MM, 1])
     affine[:3, 3] = 90, -126, -72
@@ -69,8 +70,9 @@ def write_anatomy(folder: Path) -> Path:
     (folder / SURFACE_FOLDER).mkdir(parents=True)
     for name, clean in (("T1w", brain), ("T2w", np.where(brain > 0.1, 1.2 - brain, 0))):
         volume = np.hypot(1000 * clean + rng.normal(0, 20, HCP_GRID), 20).astype(np.float32)
-        content = gzip.compress(nib.Nifti1Image(volume, affine).to_bytes(), compresslevel=6)
-        (folder / f"T1w/{name}_acpc_dc_restore.nii.gz").write_bytes(content)
+        for ending, voxels in (("", volume), ("_brain", volume * (brain > 0.1))):
+            content = gzip.compress(nib.Nifti1Image(voxels, affine).to_bytes(), compresslevel=6)
+            (folder / f"T1w/{name}_acpc_dc_restore{ending}.nii.gz").write_bytes(content)
     for kind in ("white", "pial"):
         for side in "LR":
             path = folder / SURFACE_FOLDER / f"NAME.{side}.{kind}.32k_fs_LR.surf.gii"

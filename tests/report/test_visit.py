@@ -106,6 +106,17 @@ def test_slices_keep_their_sides_however_the_volume_is_stored(hcp, tmp_path, axe
         assert (tile[:, 0].mean() > tile[:, -1].mean()) == (row.tiles[0].sides == "LR")
 
 
+def test_the_t1w_is_read_without_its_skull_only_beside_a_whole_t2w(hcp, tmp_path):
+    add_anatomy(folder := hcp("sub-1"))
+    t1w, t2w = sorted(folder.glob("T1w/*.nii.gz"))
+    brain = shutil.copy(t1w, t1w.with_name("T1w_acpc_dc_restore_brain.nii.gz"))
+    assert find_anatomy(tmp_path, {"HCPFolder": str(folder)}).volumes == {"T1w": brain, "T2w": t2w}
+    assert run(*command(tmp_path)) == 0
+    assert "The T1w is cut off" in text_of(tmp_path / "out/sub-1.html", "surfaces")
+    t2w.unlink()
+    assert find_anatomy(tmp_path, {"HCPFolder": str(folder)}).volumes == {"T1w": t1w}
+
+
 def test_outlines_lie_where_the_surface_cuts_the_volume(tmp_path):
     sphere = template_surface("sphere", "L")
     centre = np.array([-20.0, 10, 30])

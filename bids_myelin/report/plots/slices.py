@@ -14,6 +14,9 @@ from bids_myelin.surface.gifti import read_any_surface
 from bids_myelin.surface.mesh import HEMISPHERES, Surface
 
 _CONTRASTS = ("T1w", "T2w")
+# Unzipping is most of a visit's cost, and this copy is a fifth of the size. It shows both sides of
+# the white surface, and HCP places the pial surface by the T2w, which is read whole.
+_HCP_T1W_BRAIN = "T1w_acpc_dc_restore_brain.nii.gz"
 _SURFACE_COLOURS = {"white": "#56b4e9", "pial": ORANGE, "midthickness": ORANGE}
 # For each row: the axis that is cut, those that run across and up, and the cuts' places.
 _ROWS = (
@@ -58,6 +61,8 @@ def find_anatomy(output_dir: Path, sidecar: dict[str, Any]) -> Anatomy | None:
     if folder := sidecar.get("HCPFolder"):
         native = output_dir / folder / "T1w"
         named = {name: native / f"{name}_acpc_dc_restore.nii.gz" for name in _CONTRASTS}
+        if named["T2w"].exists() and (native / _HCP_T1W_BRAIN).exists():
+            named["T1w"] = native / _HCP_T1W_BRAIN
         if not any(path.exists() for path in named.values()):
             return None
         for kind in _SURFACE_COLOURS:
@@ -79,6 +84,7 @@ def draw_slices(anatomy: Anatomy) -> dict[str, Any]:
         for kind, paths in anatomy.surfaces.items()
     }
     points = np.vstack([each.coordinates for meshes in surfaces.values() for each in meshes])
+    points = np.asfortranarray(points)  # in which the least and the most are found far sooner
     low, high = points.min(axis=0), points.max(axis=0)
     corner = low - _MARGIN_MM
     size = np.ceil((high - low + 2 * _MARGIN_MM) / _PIXEL_MM).astype(int)
@@ -108,6 +114,7 @@ def draw_slices(anatomy: Anatomy) -> dict[str, Any]:
             row.pictures[contrast] = jpeg_uri(picture)
     return {
         "contrasts": list(anatomy.volumes),
+        "is_t1w_masked": any(path.name == _HCP_T1W_BRAIN for path in anatomy.volumes.values()),
         "colours": {kind: _SURFACE_COLOURS[kind] for kind in surfaces},
         "rows": rows,
         "path_scale": 1 / _PATH_STEPS,
