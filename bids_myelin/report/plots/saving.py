@@ -35,8 +35,7 @@ _COMPRESSION = 3
 def svg_and_pdf(figure: Figure, title: str) -> tuple[str, bytes]:
     """Lay a figure out for good, and give the contents of its two files."""
     svg, pdf, usual_dpi, cut = io.StringIO(), io.BytesIO(), figure.dpi, cut_font()
-    fonts = {"font.sans-serif": [cut, *matplotlib.rcParams["font.sans-serif"]]}
-    with matplotlib.rc_context(fonts):
+    with matplotlib.rc_context({"font.sans-serif": [cut, *matplotlib.rcParams["font.sans-serif"]]}):
         figure.dpi = _POINTS_PER_INCH
         width, height = figure.get_size_inches()
         both = _BothRenderers(svg, pdf, width, height, title)
@@ -139,7 +138,7 @@ class _PdfFile(PdfFile):
 
     def _writePng(self, img: Image.Image) -> Any:
         if img.mode != "RGB":
-            return super()._writePng(img)  # type: ignore[misc]
+            return super()._writePng(img)
         return _compressed_rows(img.tobytes(), img.height), 8, None
 
 
