@@ -1,5 +1,7 @@
 """Failures that end in a message and a BIDS App exit code, not a traceback."""
 
+from pathlib import Path
+
 # The endings that are no AppError.
 EXIT_IO_ERROR = 74
 EXIT_INTERRUPTED = 130
@@ -62,3 +64,12 @@ def refuse_newer(path: object, version: object, newest: int) -> None:
     if isinstance(version, int) and version > newest:
         found = f"{path} has format {version}, and this release reads up to {newest}."
         raise NewerFormatError(f"{found} Upgrade bids-myelin.")
+
+
+def refuse_larger(path: Path, most_mb: int, kind: str) -> None:
+    """Refuse a file that would be read whole, if it is far larger than any of its `kind`."""
+    if (mb := path.stat().st_size / 10**6) > most_mb:
+        raise DataError(
+            f"{path} has {mb:,.0f} MB, and the limit for {kind} is {most_mb} MB. Check that it is "
+            "the right file."
+        )

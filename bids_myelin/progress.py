@@ -2,9 +2,11 @@
 
 import logging
 import math
+import sys
+import threading
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 from typing import Any, TypeVar
 
 from tqdm import tqdm
@@ -16,6 +18,7 @@ T = TypeVar("T")
 # Work that ends sooner than this shows nothing.
 _SECONDS_TO_MEASURE = 3
 _SECONDS_BETWEEN_LOG_LINES = 60
+_SECONDS_OF_SILENCE = 10
 
 
 class _Bar(tqdm):
@@ -71,6 +74,30 @@ def tracked(items: Iterable[T], total: int, unit: str, n_workers: int = 1) -> It
         for item in items:
             yield item
             progress.advance()
+
+
+@contextmanager
+def stage(doing: str) -> Iterator[None]:
+    """Say now and then what a block is still `doing`, where its work cannot be counted.
+
+    A thread does the saying, so the block must not fork.
+    """
+    start, ended = time.monotonic(), threading.Event()
+
+    def remind() -> None:
+        pause = _SECONDS_OF_SILENCE
+        while not ended.wait(pause):
+            with _Bar.external_write_mode(sys.stderr):
+                log.info("Still %s, after %s.", doing, duration(time.monotonic() - start))
+            pause = _SECONDS_BETWEEN_LOG_LINES
+
+    reminder = threading.Thread(target=remind, daemon=True)
+    reminder.start()
+    try:
+        yield
+    finally:
+        ended.set()
+        reminder.join()
 
 
 def duration(seconds: float) -> str:

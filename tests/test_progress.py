@@ -1,5 +1,6 @@
 import itertools
 import logging
+import threading
 
 from bids_myelin import progress
 
@@ -23,3 +24,16 @@ def test_long_work_tells_the_time_left_at_once_and_then_each_minute(caplog, monk
         "63 of 100 visits are done; expected time left: 74 s.",
         "93 of 100 visits are done; expected time left: 14 s.",
     ]
+
+
+def test_a_long_stage_says_what_it_is_doing_and_leaves_no_thread(caplog, monkeypatch):
+    caplog.set_level(logging.INFO, "bids_myelin")
+    threads, said = set(threading.enumerate()), threading.Event()
+    with progress.stage("quick work"):
+        pass
+    monkeypatch.setattr(progress, "_SECONDS_OF_SILENCE", 0)
+    monkeypatch.setattr(progress.log, "filters", [lambda _: said.set() or True])
+    with progress.stage("reading"):
+        assert said.wait(60)
+    assert [line.partition(", after")[0] for line in caplog.messages] == ["Still reading"]
+    assert set(threading.enumerate()) <= threads

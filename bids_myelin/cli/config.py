@@ -11,9 +11,11 @@ from pathlib import Path
 from bids_myelin.cli import rerun
 from bids_myelin.cli.arguments import absolute_path
 from bids_myelin.dataset.derivatives.names import group_options_path
-from bids_myelin.errors import MissingInputError, UsageError
+from bids_myelin.errors import MissingInputError, UsageError, refuse_larger
 
 log = logging.getLogger(__name__)
+
+_MOST_MB = 10  # the labels of the largest cohort take one
 
 _NOT_SETTINGS = ("help", "version", "config", "bids-exec-spec")
 
@@ -74,6 +76,7 @@ def _untyped_words(
 def _read(path: Path) -> dict[str, object]:
     if not path.is_file():
         raise MissingInputError(f"--config: {path} is not a file. Check the path.")
+    refuse_larger(path, _MOST_MB, "a file of options")
     try:
         return tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:

@@ -39,6 +39,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     except OSError as error:
         log.error("%s. Check the path, its permissions and the free disk space.", error)
         return EXIT_IO_ERROR
+    except MemoryError:
+        log.error("There is not enough memory. Give the run more, or lower --nprocs.")
+        return AppError.exit_code
     except KeyboardInterrupt:
         log.error("Interrupted.")
         return EXIT_INTERRUPTED

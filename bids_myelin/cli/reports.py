@@ -149,10 +149,11 @@ def _seldom_collecting() -> Iterator[None]:
 def draw_results(folder: Path) -> None:
     """Draw the pages of ``OUT/group/<name>``, and note its exclusions on the visits' pages."""
     from bids_myelin.group.folder import ResultFolder
+    from bids_myelin.progress import stage
     from bids_myelin.report.pages.group import write_group_reports
     from bids_myelin.report.pages.visit_review import note_reviews
 
-    with ResultFolder(folder).held():
+    with ResultFolder(folder).held(), stage("drawing the reports"):
         write_group_reports(folder)
     output_dir = folder.parent.parent
     note_reviews(output_dir, list(output_dir.glob("sub-*.html")))

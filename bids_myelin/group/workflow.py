@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 from bids_myelin.dataset.derivatives.description import describe_dataset
 from bids_myelin.group.analyses import ANALYSES, OF_COMBINED_MEASURES
 from bids_myelin.group.analyses.plan import Plan
-from bids_myelin.group.execution.pieces import PieceStore, fingerprint
+from bids_myelin.group.execution.pieces import PieceStore, Work, fingerprint
 from bids_myelin.group.execution.schedule import complete
 from bids_myelin.group.folder import ResultFolder
 from bids_myelin.group.inputs import Inputs, read_inputs
@@ -21,6 +21,7 @@ from bids_myelin.group.settings import GroupSettings
 from bids_myelin.messages import listing
 from bids_myelin.predict.assembly.comparison import compare
 from bids_myelin.predict.result import Result
+from bids_myelin.progress import stage
 from bids_myelin.quality.settings import QualitySettings
 from bids_myelin.results.columns import Table
 from bids_myelin.results.findings import Checked, Contrasted, Fitted, Normed, Scored
@@ -55,8 +56,10 @@ def run_group(run: RunSettings, settings: GroupSettings, quality: QualitySetting
     folder.check_spares(filter(None, (*given, *settings.compare_maps)))
     # With one BLAS thread, sums are taken in one order on any number of cores.
     with threadpool_limits(1):
-        inputs = read_inputs(run, settings, quality)
-        planned = {measures: _plan(inputs.only(measures)) for measures in inputs.combinations}
+        with stage("reading and checking the study"):
+            inputs = read_inputs(run, settings, quality)
+        with stage("applying the model" if settings.apply_model else "preparing the analysis"):
+            planned = {measures: _plan(inputs.only(measures)) for measures in inputs.combinations}
         settled = next(iter(planned.values()))[1]
         plans = {measures: own for measures, (own, _) in planned.items() if own}
         _carry_out(plans, replace(inputs, settings=settled), folder)
@@ -95,14 +98,22 @@ def _carry_out(
         if settings.shard:
             log.info("Shard %d/%d is done. Run without --shard for the results.", *settings.shard)
             return
-        results = []
-        for measures, own in by_measures.items():
-            first, *others = (plan.finish(stores[plan.work] if plan.work else {}) for plan in own)
-            added = [result for each in others for result in each]
-            results += [result.joined(added).about(measures) for result in first]
-        _publish(inputs, compare(results) if inputs.measures else results, folder, notes)
+        with stage("working out the results"):
+            results = [
+                result.about(measures)
+                for measures, own in by_measures.items()
+                for result in _finish(own, stores)
+            ]
+            _publish(inputs, compare(results) if inputs.measures else results, folder, notes)
         for store in stores.values():
             store.clear()
+
+
+def _finish(plans: Sequence[Plan], stores: Mapping[Work, PieceStore]) -> list[Result]:
+    """Give the first analysis's results, to which the others add theirs."""
+    first, *others = (plan.finish(stores[plan.work] if plan.work else {}) for plan in plans)
+    added = [result for each in others for result in each]
+    return [result.joined(added) for result in first]
 
 
 def _pieces_dir(run: RunSettings, name: str) -> Path:

@@ -20,6 +20,7 @@ from bids_myelin.participant.execution.workflow import run_in_nipype
 from bids_myelin.participant.settings import ParticipantSettings
 from bids_myelin.participant.sources import choose_source
 from bids_myelin.participant.sources.base import Job, Source, VisitPlan, unmatched_people
+from bids_myelin.progress import stage
 from bids_myelin.settings import RunSettings
 from bids_myelin.surface.atlas import Atlas
 from bids_myelin.surface.atlas_files import load_atlas
@@ -53,9 +54,10 @@ def run_participant_level(run: RunSettings, settings: ParticipantSettings) -> No
     entry = choose_source(settings.engine, run.derivatives)
     atlas = load_atlas(settings.atlas)
     source: Source = resolve_name(entry.location)(entry.engine, run, settings)
-    plans = source.plan()
-    if settings.validate_bids:
-        _validate(plans, run, settings)
+    with stage("finding and checking the visits"):
+        plans = source.plan()
+        if settings.validate_bids:
+            _validate(plans, run, settings)
     for plan in plans:
         if settings.dry_run:
             print(source.describe(plan), end="")

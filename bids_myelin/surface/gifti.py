@@ -6,11 +6,12 @@ from pathlib import Path
 import numpy as np
 from nibabel.gifti import GiftiDataArray, GiftiImage, GiftiMetaData
 
-from bids_myelin.errors import DataError
+from bids_myelin.errors import DataError, refuse_larger
 from bids_myelin.surface.mesh import N_VERTICES, Surface
 from bids_myelin.surface.reading import DamageError, reading, require_possible_mesh
 
 PROVENANCE_FIELDS = ("Provenance", "ParentProvenance")
+_MOST_MB = 300  # a surface of a million vertices takes about 100 as text
 _HEMISPHERE_OF = {"CortexLeft": "L", "CortexRight": "R"}
 SIDE_IN_NAME = re.compile(r"(?<![A-Za-z0-9])(L|R|lh|rh)(?=[._])")
 _OTHER_SIDE = {"L": "R", "R": "L", "lh": "rh", "rh": "lh"}
@@ -137,6 +138,7 @@ def read_labels(path: Path) -> tuple[np.ndarray, dict[int, str], str | None]:
 
 
 def _load(path: Path) -> GiftiImage:
+    refuse_larger(path, _MOST_MB, "a GIFTI file")
     image = GiftiImage.from_filename(path)  # None for XML of another kind
     if image is None or not image.darrays or any(each.data is None for each in image.darrays):
         raise DamageError("it has no values")

@@ -1,7 +1,8 @@
 """Clear failures for image files that are absent, unfetched, empty or damaged."""
 
+import math
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from traceback import walk_tb
@@ -21,6 +22,7 @@ _DAMAGE = (DamageError, BadZipFile, ParseError, zlib.error)
 # These parsers meet bad bytes with almost any built-in error, so where it arose must decide.
 _PARSERS = ("nibabel.", "gzip", "numpy.lib._npyio_impl", "numpy.lib.npyio")
 _ANNEX_POINTER = b"/annex/objects/"
+_MOST_VOXELS = 500_000_000  # a whole head at 0.33 mm, which takes 2 GB
 
 
 def require_content(path: Path) -> None:
@@ -59,6 +61,15 @@ def require_possible_mesh(points: np.ndarray, triangles: np.ndarray) -> None:
         raise DamageError("it has impossible coordinates or triangles")
 
 
+def require_possible_size(path: Path, shape: Sequence[int]) -> None:
+    """Refuse an image by its header, since a small zipped file can fill any memory."""
+    if (n_voxels := math.prod(map(int, shape))) > _MOST_VOXELS:
+        raise DataError(
+            f"{path} has {n_voxels:,} voxels by its header, and the limit is {_MOST_VOXELS:,}. "
+            "Crop it to the head, or convert it again if that size is wrong."
+        )
+
+
 @contextmanager
 def reading(path: Path, kind: str) -> Iterator[None]:
     """Turn a failure to read a file into a message.
@@ -81,8 +92,13 @@ def reading(path: Path, kind: str) -> Iterator[None]:
     require_content(path)
     try:
         yield
-    except (MemoryError, PermissionError):
+    except PermissionError:
         raise
+    except MemoryError:
+        raise DataError(
+            f"There is not enough memory to read {path}. Give the run more. If the file is small, "
+            "its header is damaged, so copy or make it again."
+        ) from None
     except Exception as error:
         if not (isinstance(error, _DAMAGE) or _arose_in_parser(error)):
             raise

@@ -2,7 +2,10 @@
 
 import csv
 import io
+import math
 import re
+import zipfile
+import zlib
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -19,6 +22,9 @@ MAX_COLUMNS = 100_000
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 _LONGEST_LINE = 10_000_000
+# The place of a cell of an .xlsx file, unless it has nothing but a style.
+_FILLED_CELL = re.compile(rb'<c r="([A-Z]{1,3})(\d{1,9})"[^>/]*>')
+_BYTES_AT_ONCE = 1 << 22
 _BIDS_VISIT = re.compile(r"(?<![a-zA-Z0-9])sub-[a-zA-Z0-9]+([_/]ses-[a-zA-Z0-9]+)?")
 
 
@@ -75,10 +81,30 @@ def _count_cells(path: Path) -> None:
                 raise _too_large(path)
 
 
+def _measure_sheets(path: Path) -> None:
+    """Refuse an .xlsx file before the library makes room for all cells up to the farthest one."""
+    with zipfile.ZipFile(path) as archive:
+        for name in archive.namelist():
+            height = width = 0
+            with archive.open(name) as file:
+                while block := file.read(_BYTES_AT_ONCE):
+                    if cells := _FILLED_CELL.findall(block):
+                        height = max(height, int(cells[-1][1]))
+                        width = max(width, *map(_column_number, {column for column, _ in cells}))
+                    if height * width > MAX_CELLS:
+                        raise _too_large(path)
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((each - ord("A") + 1) * 26**place for place, each in enumerate(letters[::-1]))
+
+
 def _workbook(path: Path) -> dict[str, str]:
     sheets = {}
     has_merges = path.suffix.lower() != ".ods"  # The library cannot tell them in that format.
     try:
+        if zipfile.is_zipfile(path):
+            _measure_sheets(path)
         with CalamineWorkbook.from_path(path) as book:
             for each in book.sheets_metadata:
                 if each.visible == SheetVisibleEnum.Visible:
@@ -93,7 +119,7 @@ def _workbook(path: Path) -> dict[str, str]:
                         for row in rows[top + 1 : bottom + 1] if left == right else ():
                             row[left : left + 1] = rows[top][left : left + 1]
                     sheets[each.name] = _as_text(rows)
-    except CalamineError as error:
+    except (CalamineError, zipfile.BadZipFile, zlib.error) as error:
         raise DataError(
             f"{path} is damaged, locked or not a workbook ({error}). Save it again, or give text "
             "a name that ends in .csv."
@@ -113,6 +139,8 @@ def _parcellated(path: Path) -> str:
                 f"{path} is not a .pscalar.nii, which has a value for each parcel. Make one with "
                 "wb_command -cifti-parcellate."
             )
+        if math.prod(image.shape) > MAX_CELLS:
+            raise _too_large(path)
         values = image.dataobj[:]
     rows = zip(_people_of_maps(path, list(maps.name)), values, strict=True)
     return _as_text([["participant_id", *parcels.name], *([who, *own] for who, own in rows)])

@@ -43,6 +43,15 @@ def write_workbook(path, sheets, merged=()):
     return path
 
 
+def with_far_cell(folder, cell):
+    small = write_workbook(folder / "small.xlsx", {"Data": [["ID", "x"], [1, 2]]})
+    row = f'<row r="1048576">{cell}</row></sheetData>'.encode()
+    with zipfile.ZipFile(small) as source, zipfile.ZipFile(folder / "far.xlsx", "w") as file:
+        for name in source.namelist():
+            file.writestr(name, source.read(name).replace(b"</sheetData>", row))
+    return folder / "far.xlsx"
+
+
 def write_pscalar(path, maps):
     models = [cifti2.BrainModelAxis.from_surface([n], 2, "CortexLeft") for n in range(2)]
     parcels = cifti2.ParcelsAxis.from_brain_models(list(zip(("V1", "V2"), models, strict=True)))
@@ -148,3 +157,9 @@ def test_tables_join_by_person_and_keep_their_own_lines(tmp_path):
         table.numbers("z")
     with pytest.raises(DataError, match=r"b\.csv, line 3: w is 'oops'"):
         table.numbers("w")
+
+
+def test_a_far_cell_counts_towards_the_limit_only_if_it_is_filled(tmp_path):
+    assert len(read_people(with_far_cell(tmp_path, '<c r="XFD1048576" s="0"/>'))) == 1
+    with pytest.raises(DataError, match="over the limit"):
+        read_people(with_far_cell(tmp_path, '<c r="XFD1048576" s="0"><v>1</v></c>'))

@@ -14,7 +14,7 @@ from nibabel.nifti1 import Nifti1Image
 from bids_myelin.dataset.json_files import read_json
 from bids_myelin.dataset.scanner import published_codes
 from bids_myelin.dataset.visit import Visit, visit_holding
-from bids_myelin.surface.reading import reading
+from bids_myelin.surface.reading import reading, require_possible_size
 
 CONTRASTS = ("T1w", "T2w")
 _IMAGE_ENDINGS = (".nii", ".nii.gz")
@@ -78,7 +78,9 @@ class Scan:
     def open(self) -> Nifti1Image:
         """Read the image's header."""
         with reading(self.path, "NIfTI"):
-            return cast(Nifti1Image, nibabel.load(self.path))
+            image = cast(Nifti1Image, nibabel.load(self.path))
+        require_possible_size(self.path, image.shape)
+        return image
 
     def values(self) -> np.ndarray:
         """Read the whole image."""

@@ -26,6 +26,7 @@ from bids_myelin.results.run import MapKind
 from bids_myelin.settings import RunSettings
 from bids_myelin.surface.atlas import Atlas
 from bids_myelin.surface.named_atlases import NAMED_ATLASES
+from bids_myelin.tables.formats import MAX_CELLS
 from bids_myelin.tables.missing import FEATURES, MissingValues
 from bids_myelin.tables.spelling import label_key
 from bids_myelin.tables.table import Table
@@ -158,10 +159,10 @@ def label_filter(run: RunSettings) -> Callable[[Visit], bool]:
 
 
 def _check_size(n_visits: int, n_features: int, where: object) -> None:
-    if n_visits > MAX_VISITS or n_features > MAX_FEATURES:
+    if n_visits > MAX_VISITS or n_features > MAX_FEATURES or n_visits * n_features > MAX_CELLS:
         raise DataError(
             f"{where} has {n_visits:,} rows of {n_features:,} features. The limits are "
-            f"{MAX_VISITS:,} rows and {MAX_FEATURES:,} features."
+            f"{MAX_VISITS:,} rows, {MAX_FEATURES:,} features and {MAX_CELLS:,} values."
         )
 
 

@@ -14,7 +14,7 @@ from isal import igzip
 from nibabel.affines import apply_affine
 from nibabel.volumeutils import apply_read_scaling
 
-from bids_myelin.surface.reading import DamageError, reading
+from bids_myelin.surface.reading import DamageError, reading, require_possible_size
 
 # The places in mm along each world axis (0, 1 and 2), in the order of the axes of its samples.
 Grid = dict[int, np.ndarray]
@@ -39,6 +39,7 @@ class Volume(NamedTuple):
         with reading(path, "NIfTI"), opener(path, "rb") as file:
             image: Any = nib.Nifti1Image.from_stream(file)
             shape = image.shape
+            require_possible_size(path, shape)
             if len(shape) < 3 or np.prod(shape[3:]) > 1 or not abs(np.linalg.det(image.affine)) > 0:
                 raise DamageError("it is not one volume with a place in space")
             to_voxels = np.linalg.inv(image.affine)

@@ -237,27 +237,12 @@ def test_the_same_data_repeat_from_another_place_and_saved_another_way(study):
 
 
 @needs_posix
-def test_a_dask_cluster_that_loses_a_worker_gives_the_same_files(study, expected):
-    pytest.importorskip("distributed")
-    program = """if True:
-        import sys, distributed
-        with distributed.LocalCluster(
-            n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
-        ) as cluster:
-            print(cluster.scheduler_address, cluster.workers[0].pid, flush=True)
-            sys.stdin.read()
-    """
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    pipes["start_new_session"] = True
-    with subprocess.Popen([sys.executable, "-c", program], **pipes) as cluster:
-        try:
-            address, worker = cluster.stdout.readline().split()
-            with start(study, *WORK, "--scheduler", address) as process:
-                wait_until(lambda: pieces(study) or process.poll() is not None)
-                os.kill(int(worker), signal.SIGKILL)
-                log = process.communicate(timeout=120)[1]
-        finally:
-            os.killpg(cluster.pid, signal.SIGKILL)
+def test_a_dask_cluster_that_loses_a_worker_gives_the_same_files(study, expected, cluster):
+    address, worker = cluster
+    with start(study, *WORK, "--scheduler", address) as process:
+        wait_until(lambda: pieces(study) or process.poll() is not None)
+        os.kill(worker, signal.SIGKILL)
+        log = process.communicate(timeout=120)[1]
     assert process.returncode == 0, log
     assert f"models on {address}" in log
     assert study.results().contents() == expected
