@@ -4,19 +4,25 @@ import os
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 from bids_myelin.dataset.derivatives.collect import collect_parcels
 
+BUILTIN = ("--engine", "builtin", "--nprocs", "2")
+THIS_CHECKOUT = Path(__file__).parents[1]
 
-def run_visit(folder, label, out="out", source=("--engine", "builtin", "--nprocs", "2")):
-    """Run the participant level, and print what it cost."""
+
+def run_visit(folder, label, out="out", source=BUILTIN, checkout=THIS_CHECKOUT):
+    """Run a checkout's participant level, and print what it cost."""
     words = [folder / "bids", folder / out, "participant", "--participant-label", label, *source]
     options = "--skip-mriqc --skip-bids-validation --no-reports"
     program = "import sys; from bids_myelin.cli.main import main; sys.exit(main())"
     start = time.perf_counter()
     with (folder / f"{label}.log").open("w") as log:
         child = subprocess.Popen(
-            [sys.executable, "-c", program, *map(str, words), *options.split()], stderr=log
+            [sys.executable, "-P", "-c", program, *map(str, words), *options.split()],
+            env=os.environ | {"PYTHONPATH": str(checkout.resolve())},
+            stderr=log,
         )
         _, status, usage = os.wait4(child.pid, 0)
     if status:
