@@ -12,7 +12,7 @@ from bids_myelin.reconstruct.field import broad_field
 from bids_myelin.reconstruct.given import Given, adopt, place
 from bids_myelin.reconstruct.hemisphere import Measured, measure, reconstruct
 from bids_myelin.reconstruct.layers.calibration import calibrate
-from bids_myelin.reconstruct.volume.head import Head, prepare_head
+from bids_myelin.reconstruct.volume.head import Head, crop_to_brain, prepare_head
 from bids_myelin.reconstruct.volume.image import Volume, enclosed
 from bids_myelin.surface.mesh import HEMISPHERES, Surface, cortex_mask, vertex_areas
 
@@ -108,8 +108,10 @@ def map_myelin(
         If a check fails, with the cause.
     """
     checks = Checks()
-    head = prepare_head(t1w, t2w, checks)
-    del t1w, t2w  # the head has the part that holds the brain
+    scans = crop_to_brain(t1w, t2w, checks)
+    del t1w, t2w  # 270 MB at 0.7 mm
+    head = prepare_head(scans, checks)
+    del scans
     find = partial(adopt, given, place(given, head, checks)) if given else reconstruct
     findings = [Checks(side) for side in HEMISPHERES]
     with ThreadPoolExecutor(n_threads) as pool:

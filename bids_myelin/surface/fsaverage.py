@@ -4,12 +4,11 @@ This is the registration that HCP's scripts and sMRIPrep apply to FreeSurfer's `
 """
 
 from functools import cache
-from importlib.metadata import distribution
-from pathlib import Path
 
 import numpy as np
 
 from bids_myelin.surface.gifti import read_native_surface
+from bids_myelin.surface.mesh import package_file
 from bids_myelin.surface.resampling import barycentric
 from bids_myelin.surface.template import template_surface
 
@@ -31,8 +30,7 @@ def fs_lr_on_fsaverage(hemisphere: str) -> np.ndarray:
         On a sphere of radius 100 mm. It is cached, so do not change it.
     """
     h = hemisphere
-    # Importing the package would bring in all of sMRIPrep's workflows.
-    folder = Path(str(distribution(PACKAGE).locate_file(f"smriprep/data/atlases/fs_{h}")))
+    folder = package_file(PACKAGE, f"smriprep/data/atlases/fs_{h}")
     plain, deformed = (
         read_native_surface(folder / f"{name}.164k_fs_{h}.surf.gii", h)
         for name in (f"fsaverage.{h}.sphere", f"fs_{h}-to-fs_LR_fsaverage.{h}_LR.spherical_std")

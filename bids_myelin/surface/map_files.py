@@ -46,12 +46,8 @@ def _maps_in(path: Path) -> Iterator[tuple[str, np.ndarray]]:
     if path.name.endswith(".dscalar.nii"):
         maps = read_named_maps(path, MOST_MAPS + 1)
         for number, (name, dense) in enumerate(maps, start=1):
-            yield (
-                stem
-                if len(maps) == 1
-                else f"{stem}, map {number} {' '.join(name.split())}".strip(),
-                dense,
-            )
+            which = " ".join([f"map {number}", *name.split()])
+            yield stem if len(maps) == 1 else f"{stem}, {which}", dense
     elif path.name.endswith((".func.gii", ".shape.gii")) and side_in_name(path):
         pair = map(read_metric, (path, other_side(path)), HEMISPHERES)
         yield f"{stem} and its right side", np.concatenate([values for values, _, _ in pair])

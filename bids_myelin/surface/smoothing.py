@@ -8,7 +8,7 @@ from scipy import sparse
 from bids_myelin.surface.mesh import N_DENSE, cortex_mask
 from bids_myelin.surface.template import both_hemispheres
 
-_SIGMA_PER_FWHM = 1 / math.sqrt(8 * math.log(2))
+SIGMA_PER_FWHM = 1 / math.sqrt(8 * math.log(2))
 # The steps suit all but this share of the vertices. The smallest count as a little larger.
 _SHARE_TOO_SMALL = 0.01
 _MAPS_AT_ONCE = 16
@@ -28,7 +28,7 @@ def smooth_maps(maps: np.ndarray, fwhm_mm: float, areas: np.ndarray) -> None:
     """
     conductance = _conductance()
     outflow = conductance.sum(axis=1)
-    duration = (fwhm_mm * _SIGMA_PER_FWHM) ** 2 / 2
+    duration = (fwhm_mm * SIGMA_PER_FWHM) ** 2 / 2
     # A step may take no more than half of a vertex's heat, or fine patterns would flicker.
     n_steps = math.ceil(2 * duration / np.quantile(areas / outflow, _SHARE_TOO_SMALL))
     if not n_steps:

@@ -27,7 +27,7 @@ from bids_myelin.reconstruct.given import Given, GivenSide, adopt, place
 from bids_myelin.reconstruct.hemisphere import measure, reconstruct
 from bids_myelin.reconstruct.layers.calibration import calibrate
 from bids_myelin.reconstruct.pipeline import map_myelin
-from bids_myelin.reconstruct.volume.head import prepare_head
+from bids_myelin.reconstruct.volume.head import crop_to_brain, prepare_head
 from bids_myelin.reconstruct.volume.image import Volume
 from bids_myelin.reconstruct.volume.linear import motion
 from bids_myelin.surface.atlas import glasser
@@ -106,7 +106,7 @@ def test_a_thinner_cortex_tilted_reordered_and_rescaled_gives_the_same(done, pha
         image = nib.Nifti1Image(*scan).as_reoriented([[2, -1], [0, 1], [1, 1]])
         scans.append(Volume(np.ascontiguousarray(image.dataobj) * gain, tilt @ image.affine))
     checks = Checks()
-    head = prepare_head(*scans, checks)
+    head = prepare_head(crop_to_brain(*scans, checks), checks)
     cortex = reconstruct(head, "L", checks)
     priors = calibrate(head, [(cortex.layers, cortex.is_cortex)])
     left = measure(head, cortex, priors, checks).smoothed * 3000

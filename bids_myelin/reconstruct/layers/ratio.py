@@ -7,6 +7,7 @@ from bids_myelin.reconstruct.layers.model import FLUID, GREY
 from bids_myelin.reconstruct.layers.priors import Priors
 from bids_myelin.reconstruct.mesh import Mesh
 from bids_myelin.reconstruct.volume.tissue import Tissue
+from bids_myelin.surface.smoothing import SIGMA_PER_FWHM
 
 _WHITEST = 0.85  # of the way from the usual cortex to white matter, on the T1w
 _WETTEST = 0.7  # of the way from the usual cortex to fluid, on either scan
@@ -15,7 +16,6 @@ _DARKEST = 0.45  # of the usual cortex, on either scan; vessels and dura are dar
 _SKULL_T2W, _FAT_T1W = 0.7, 1.2
 _FOREIGN_SHARE = 0.25  # around a vertex; under a half, so that the rim of such a patch counts too
 _POOR_FIT = 3  # times the median misfit, which halves a vertex's weight
-_SIGMA_PER_FWHM = 1 / np.sqrt(8 * np.log(2))
 RAW_FWHM_MM, SMOOTHING_FWHM_MM = 3.0, 4.0  # the smoothed map has the second on top of the first
 
 
@@ -50,7 +50,7 @@ def ribbon_ratio(
     ratio = np.divide(t1w, t2w, out=np.zeros_like(t1w), where=trust > 0)
     weights = trust * mesh.areas(middle)
     raw, smoothed = (
-        mesh.average(ratio, weights, mesh.steps_for(middle, fwhm_mm * _SIGMA_PER_FWHM))
+        mesh.average(ratio, weights, mesh.steps_for(middle, fwhm_mm * SIGMA_PER_FWHM))
         for fwhm_mm in (RAW_FWHM_MM, np.hypot(RAW_FWHM_MM, SMOOTHING_FWHM_MM))
     )
     return raw, smoothed, trust

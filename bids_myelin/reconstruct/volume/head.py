@@ -40,8 +40,23 @@ class Head(NamedTuple):
     tissue: Tissue
 
 
-def prepare_head(t1w: Volume, t2w: Volume, checks: Checks) -> Head:
-    """Align, register and segment a pair of scans, or refuse them with the cause.
+class Cropped(NamedTuple):
+    """The part of each scan that holds the brain, and where that lies, in the T1w image's mm.
+
+    `grid` is an empty one of 1 mm around the brain, and `cerebrum` holds points of its cortex.
+    The matrices lead from the template to the T1w, and roughly from the T1w to the T2w.
+    """
+
+    t1w: Volume
+    t2w: Volume
+    grid: Volume
+    cerebrum: np.ndarray
+    from_template: np.ndarray
+    rough: np.ndarray
+
+
+def crop_to_brain(t1w: Volume, t2w: Volume, checks: Checks) -> Cropped:
+    """Find the brain in a pair of scans, or refuse them with the cause.
 
     Parameters
     ----------
@@ -52,8 +67,8 @@ def prepare_head(t1w: Volume, t2w: Volume, checks: Checks) -> Head:
 
     Returns
     -------
-    Head
-        The scans, their alignment, and the tissue on a 1 mm grid.
+    Cropped
+        All that later steps need of the scans.
     """
     from_template = _locate(t1w, t2w, checks)
     template = icbm("t1").coarse(COARSEST_MM).moved(from_template)
@@ -67,7 +82,25 @@ def prepare_head(t1w: Volume, t2w: Volume, checks: Checks) -> Head:
     rough = alignment.align_heads(t1w, t2w, from_template)
     checks.require("T2wInView", t2w.holds(apply_affine(rough, cerebrum)).mean())
     t1w, t2w = t1w.around(corners), t2w.around(apply_affine(rough, corners))
+    return Cropped(t1w, t2w, grid, cerebrum, from_template, rough)
 
+
+def prepare_head(scans: Cropped, checks: Checks) -> Head:
+    """Align, register and segment a pair of scans, or refuse them with the cause.
+
+    Parameters
+    ----------
+    scans : Cropped
+        What `crop_to_brain` found.
+    checks : Checks
+        Gains the measures and warnings.
+
+    Returns
+    -------
+    Head
+        The scans, their alignment, and the tissue on a 1 mm grid.
+    """
+    t1w, t2w, grid, cerebrum, from_template, rough = scans
     t1w_spline = t1w.spline(order=3)
     upright = grid.like(t1w_spline.on(grid.data.shape, grid.affine))
     positions = template_positions(upright, t2w.moved(np.linalg.inv(rough)), from_template)
@@ -80,7 +113,6 @@ def prepare_head(t1w: Volume, t2w: Volume, checks: Checks) -> Head:
     checks.require("T1wClipped", _share_at_ceiling(t1w, inner))
     checks.require("T2wClipped", _share_at_ceiling(t2w, overlay(inner)))
     splines = t1w_spline, t2w.spline(order=3)
-    del t2w
     tissue = segment(upright, overlay.resample(splines[1], grid), positions, brain)
     icbm.cache_clear()  # 100 MB that the surfaces do not need
     first, second = tissue.t1w_levels, tissue.t2w_levels

@@ -1,7 +1,6 @@
 """The volume template, which says where to look and never what a value is."""
 
 from functools import cache
-from importlib.metadata import distribution
 
 import nibabel as nib
 import numpy as np
@@ -12,7 +11,7 @@ from bids_myelin.reconstruct.volume.image import Volume, enclosed
 from bids_myelin.reconstruct.volume.linear import AFFINE, fit_transform, same_contrast
 from bids_myelin.reconstruct.volume.masks import distances_to, grown, largest_part
 from bids_myelin.surface.atlas import glasser
-from bids_myelin.surface.mesh import Surface, cortex_mask, of_hemisphere
+from bids_myelin.surface.mesh import Surface, cortex_mask, of_hemisphere, package_file
 from bids_myelin.surface.template import template_surface
 
 BARRED, OPEN, INNER, FILLED = range(4)
@@ -30,9 +29,7 @@ _AT_WALL_MM = 2  # what is this much nearer the wall than the cortex is filled
 _WHITE_SHARE = 0.7  # with less, a deep voxel is ventricle or nucleus
 _DEEP_MM, _FILLED_MM, _INNER_MM = 4, 3, 1  # the depth beneath the cortex at which each part starts
 _INSULA_REACH_MM, _INSULA_SLACK_MM = 6, 0.5  # filled: this near it, and no nearer other cortex
-_EDGE_DEPTHS_MM = np.arange(
-    -1, 3.6, 0.25
-)  # from the group's surface, where the template's is sought
+_EDGE_DEPTHS_MM = np.arange(-1, 3.6, 0.25)  # from the group's surface, to seek the template's
 _CAPSULE_LEVEL = 0.69  # the template's T1w between the extreme capsule's and the insula's
 _UNDER_EDGE_MM = 0.5  # the filling stops this short of that edge
 _HORN_ENDS_MM, _HORN_RADIUS_MM = np.array([[30, -52, 5], [19, -84, 5]]), 10  # of the right one
@@ -56,7 +53,7 @@ def icbm(kind: str) -> Volume:
         On a 1 mm grid, scaled from 0 to 1. It is cached, so do not change it.
     """
     name = f"nilearn/datasets/data/mni_icbm152_{kind}_tal_nlin_sym_09a_converted.nii.gz"
-    image = nib.Nifti1Image.from_filename(str(distribution("nilearn").locate_file(name)))
+    image = nib.Nifti1Image.from_filename(package_file("nilearn", name))
     data = np.ascontiguousarray(image.dataobj, np.float32)
     return Volume(data / data.max(), image.affine)
 

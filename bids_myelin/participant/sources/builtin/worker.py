@@ -7,6 +7,7 @@ from typing import Any
 
 import nibabel as nib
 import numpy as np
+from nibabel.affines import apply_affine
 
 from bids_myelin.atomic import write_json
 from bids_myelin.dataset.raw.scans import Scan
@@ -18,6 +19,9 @@ from bids_myelin.reconstruct.volume.image import Volume
 from bids_myelin.reconstruct.volume.masks import grown, without_holes
 from bids_myelin.surface.gifti import write_surface
 from bids_myelin.surface.mesh import HEMISPHERES
+
+_N_PARTS = 64  # of the brain, whose positions would take 400 MB at once at 0.7 mm
+_LEAST_T2W = 0.01  # of its mean; a darker voxel gets no ratio
 
 
 def main(
@@ -39,13 +43,17 @@ def main(
         print(error)
         write_json(record, {"Refusal": str(error)})
         return
-    _write_volumes(Path(folder), result, Scan(Path(t1w), {}, {}).open())
     for kind, endings in files.SURFACES.items():
         for ending, surface, side in zip(endings, result.surfaces[kind], HEMISPHERES, strict=True):
             write_surface(Path(folder, ending), surface, side)
     maps: dict[str, Any] = result.maps()
     np.savez(Path(folder, files.MAPS), areas=result.areas, **maps)
-    write_json(record, {"Checks": result.checks.measures, "Warnings": result.checks.warnings})
+    checks, (brain, volumes) = result.checks, _within_brain(result)
+    del result  # to make room for a whole image
+    scan = Scan(Path(t1w), {}, {}).open()
+    for ending, values in volumes.items():
+        _write_volume(Path(folder, ending), brain, values, scan)
+    write_json(record, {"Checks": checks.measures, "Warnings": checks.warnings})
 
 
 def read_volume(path: Path) -> Volume:
@@ -57,29 +65,36 @@ def read_volume(path: Path) -> Volume:
     return Volume(values, scan.open().affine)
 
 
-def _write_volumes(folder: Path, result: Result, scan: nib.Nifti1Image) -> None:
-    """Write on the T1w's own grid, and only the brain, so that no derivative shows a face."""
+def _within_brain(result: Result) -> tuple[Volume, dict[str, np.ndarray]]:
+    """Mark the brain, so that no derivative shows a face, and give each one's values there."""
     head, t1w = result.head, result.head.t1w
-    corner = np.round(np.linalg.solve(scan.affine, t1w.affine[:, 3])[:3]).astype(int)
-    box = tuple(map(slice, corner, corner + t1w.data.shape))
-    brain = head.brain.on(t1w, order=0).data > 0
     ribbon = result.ribbon(t1w)
-    brain = without_holes(brain | grown(ribbon, 2))
-    t2w = np.zeros_like(t1w.data)
-    t2w[brain] = np.maximum(head.splines[1].at(head.overlay(t1w.positions(brain))), 0)
-    ratio = np.divide(t1w.data, t2w, out=np.zeros_like(t2w), where=t2w > 0.01 * t2w[brain].mean())
-    for ending, values in {
-        files.SCANS["T1w"]: t1w.data * brain,
-        files.SCANS["T2w"]: t2w,
-        files.RATIO: ratio,
-        files.RIBBON: ribbon.astype(np.uint8),
-    }.items():
-        whole = np.zeros(scan.shape[:3], values.dtype, order="F")
-        whole[box] = values
-        image = nib.Nifti1Image(whole, scan.affine)
-        image.set_qform(scan.affine, "scanner")
-        image.header.set_xyzt_units("mm")
-        image.to_filename(folder / ending)
+    brain = without_holes((head.brain.on(t1w, order=0).data > 0) | grown(ribbon, 2))
+
+    def t2w_at(voxels: np.ndarray) -> np.ndarray:
+        points = apply_affine(t1w.affine, np.column_stack(np.unravel_index(voxels, brain.shape)))
+        return np.maximum(head.splines[1].at(head.overlay(points)), 0, dtype=np.float32)
+
+    first = t1w.data[brain]
+    second = np.concatenate([*map(t2w_at, np.array_split(np.flatnonzero(brain), _N_PARTS))])
+    has_ratio = second > _LEAST_T2W * second.mean()
+    return t1w.like(brain), {
+        files.SCANS["T1w"]: first,
+        files.SCANS["T2w"]: second,
+        files.RATIO: np.divide(first, second, out=np.zeros_like(second), where=has_ratio),
+        files.RIBBON: ribbon[brain].astype(np.uint8),
+    }
+
+
+def _write_volume(path: Path, mask: Volume, values: np.ndarray, scan: nib.Nifti1Image) -> None:
+    """Write the marked voxels' values on the scan's whole grid, of which the mask is a box."""
+    corner = np.round(np.linalg.solve(scan.affine, mask.affine[:, 3])[:3]).astype(int)
+    whole = np.zeros(scan.shape[:3], values.dtype, order="F")
+    whole[tuple(map(slice, corner, corner + mask.data.shape))][mask.data] = values
+    image = nib.Nifti1Image(whole, scan.affine)
+    image.set_qform(scan.affine, "scanner")
+    image.header.set_xyzt_units("mm")
+    image.to_filename(path)
 
 
 if __name__ == "__main__":
