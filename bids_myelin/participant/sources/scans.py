@@ -190,7 +190,7 @@ def _check_anatomical(scan: Scan) -> list[str]:
             f"built-in engine), and is best at 1 mm or less.{recorded_faults(scan)}"
         )
     faults = recorded_faults(scan)
-    if edge > _COARSE_MM:
+    if edge > _COARSE_MM + ROUNDING_MM:
         mixing = f"{scan.path.name} has voxels {edge:.1f} mm long, so tissues mix in the cortex."
         return [mixing + faults]
     return [faults.strip()] if faults else []

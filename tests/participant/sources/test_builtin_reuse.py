@@ -10,7 +10,8 @@ from bids_myelin.dataset.derivatives.collect import collect_parcels
 from bids_myelin.dataset.measures import MEASURE_OF
 from bids_myelin.demo.cortex import typical_map
 from bids_myelin.lock import locked
-from bids_myelin.participant.sources.builtin import files
+from bids_myelin.participant import level
+from bids_myelin.participant.sources.builtin import files, source
 from bids_myelin.participant.sources.builtin.source import BuiltinJob
 from bids_myelin.surface.template import template_areas
 from tests.participant.raw_dataset import write_pair, write_scan
@@ -47,6 +48,28 @@ def test_work_is_published_reused_guarded_and_withdrawn(app, made):
     assert len(app.tables()) == len(MEASURE_OF)
     assert app(*OPTIONS, "--overwrite") == 1
     assert not app.tables()
+
+
+def test_another_releases_work_is_reused_unless_its_method_differs(app, made, monkeypatch):
+    with monkeypatch.context() as earlier:
+        earlier.setattr(source, "__version__", "0.4.0")
+        assert app(*OPTIONS) == 0
+    shutil.rmtree(made)
+    assert app(*OPTIONS) == 0
+    assert collect_parcels(app.out).sidecars[0]["EngineVersion"] == "0.4.0"
+    monkeypatch.setattr(source, "_METHOD", 99)
+    assert app(*OPTIONS) == 73
+    assert "made with other method." in app.log
+
+
+def test_larger_scans_are_given_more_memory(app, made, monkeypatch):
+    steps = {}
+    monkeypatch.setattr(level, "run_in_nipype", lambda given, *_: steps.update(given) or [])
+    write_scan(app.bids, "sub-02_T1w", np.zeros((400, 400, 400), np.uint8), voxel_mm=0.5)
+    write_scan(app.bids, "sub-02_T2w")
+    assert app(*OPTIONS) == 0
+    small, large = (own[0].memory_gb for own in steps.values())
+    assert (small, large) == pytest.approx((1.2, 1.7), abs=0.05)
 
 
 @pytest.mark.parametrize(

@@ -41,6 +41,14 @@ def test_a_slab_is_refused_and_never_beats_a_whole_brain(app):
     assert chosen(app, "T2w") == ["sub-01_T2w"]
 
 
+@pytest.mark.parametrize(("voxel_mm", "n_warnings"), [(1.250001, 0), (1.3, 1)])
+def test_coarse_voxels_get_a_warning_but_rounding_does_not(app, voxel_mm, n_warnings):
+    write_scan(app.bids, "sub-01_T1w", voxel_mm=voxel_mm)
+    write_scan(app.bids, "sub-01_T2w", voxel_mm=1.2)
+    assert app("--dry-run") == 0
+    assert len(rows(app, "warning")) == n_warnings
+
+
 def test_an_image_that_is_small_every_way_holds_no_brain_either(app):
     write_scan(app.bids, "sub-01_T1w", np.ones((40, 40, 40)))
     write_scan(app.bids, "sub-01_T2w", voxel_mm=(1, 1, 4))

@@ -44,7 +44,7 @@ log = logging.getLogger(__name__)
 _METHOD = 4  # raise it with any change to the values, so that old and new maps are never pooled
 _MOST_VOXELS = 200_000_000  # a whole head at 0.45 mm
 _MOST_THREADS = 2  # one for each hemisphere
-_MEMORY_GB = 1.5
+_MEMORY_GB, _GB_PER_VOXEL = 1.2, 8e-9  # for any head, and for two float32 copies of each scan
 _NATIVE_LIBRARIES = {"picsl_greedy": "picsl-greedy", "SimpleITK": "SimpleITK"}
 
 
@@ -70,6 +70,11 @@ class BuiltinJob(ResumableJob):
     def describe(self) -> list[tuple[str, str]]:
         return [(self.source.name, shlex.join(self.command()))]
 
+    def earlier_recipe(self) -> dict[str, Any]:
+        """Take any release's work for this one's, since the method alone says if values differ."""
+        earlier = super().earlier_recipe()
+        return earlier and earlier | {"version": __version__}
+
     def is_done(self) -> bool:
         made = [self.result / files.MAPS, *map(self._derivative, files.DERIVATIVES)]
         if not (super().is_done() and all(map(Path.exists, made))):
@@ -82,11 +87,9 @@ class BuiltinJob(ResumableJob):
         if self.is_done():
             return []
         work = partial(self.run_locked, self._run)
-        return [
-            Step(
-                self.visit, self.source.name, work, n_threads=self._n_threads, memory_gb=_MEMORY_GB
-            )
-        ]
+        n_voxels = sum(math.prod(scan.open().shape) for scan in self.pair.scans)
+        memory_gb = _MEMORY_GB + _GB_PER_VOXEL * n_voxels
+        return [Step(self.visit, self.source.name, work, (), self._n_threads, memory_gb)]
 
     def read_maps(self) -> VisitMaps:
         record, path = read_versioned(self.result / files.RECORD), self.result / files.MAPS
