@@ -2,7 +2,8 @@
 
     python benchmarks/parcel_statistics.py [--studies 40]
 
-Each statistic is judged against its own maximum over 39 shuffles, at one repeat.
+Each statistic is judged against its own maximum over 39 shuffles, at one repeat. The model is
+net-lda, since the default selects no parcels.
 """
 
 import argparse
@@ -15,7 +16,7 @@ from threadpoolctl import threadpool_limits
 from bids_myelin.predict import Analysis, PredictSettings, Study
 from bids_myelin.stats.significance import step_down_p
 
-SETTINGS = PredictSettings(repeats=1, permutations=0, learning_curve=False)
+SETTINGS = PredictSettings(models=("net-lda",), repeats=1, permutations=0, learning_curve=False)
 
 
 def statistics(study: Study) -> dict[str, np.ndarray]:
