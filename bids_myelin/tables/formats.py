@@ -25,6 +25,8 @@ _LONGEST_LINE = 10_000_000
 # The place of a cell of an .xlsx file, unless it has nothing but a style.
 _FILLED_CELL = re.compile(rb'<c r="([A-Z]{1,3})(\d{1,9})"[^>/]*>')
 _BYTES_AT_ONCE = 1 << 22
+_MERGED_ROWS = re.compile(rb'number-rows-spanned="(?!1")\d+"')  # in an .ods file
+_OVERLAP_BYTES = 64  # longer than that, which may straddle two blocks
 _BIDS_VISIT = re.compile(r"(?<![a-zA-Z0-9])sub-[a-zA-Z0-9]+([_/]ses-[a-zA-Z0-9]+)?")
 
 
@@ -99,6 +101,19 @@ def _column_number(letters: bytes) -> int:
     return sum((each - ord("A") + 1) * 26**place for place, each in enumerate(letters[::-1]))
 
 
+def _refuse_merged_rows(path: Path) -> None:
+    """Refuse an .ods file in which a merged site or family would reach only its first person."""
+    with zipfile.ZipFile(path) as archive, archive.open("content.xml") as file:
+        earlier = b""
+        while block := file.read(_BYTES_AT_ONCE):
+            if _MERGED_ROWS.search(earlier + block):
+                raise DataError(
+                    f"{path} has a cell that is merged over several rows, which cannot be read in "
+                    "this format. Save the file as .xlsx, or give each row its own value."
+                )
+            earlier = block[-_OVERLAP_BYTES:]
+
+
 def _workbook(path: Path) -> dict[str, str]:
     sheets = {}
     has_merges = path.suffix.lower() != ".ods"  # The library cannot tell them in that format.
@@ -106,6 +121,8 @@ def _workbook(path: Path) -> dict[str, str]:
         if zipfile.is_zipfile(path):
             _measure_sheets(path)
         with CalamineWorkbook.from_path(path) as book:
+            if not has_merges:
+                _refuse_merged_rows(path)
             for each in book.sheets_metadata:
                 if each.visible == SheetVisibleEnum.Visible:
                     sheet = book.get_sheet_by_name(each.name, load_merged_cells=has_merges)

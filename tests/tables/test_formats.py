@@ -94,19 +94,27 @@ def test_a_cell_that_is_merged_over_rows_holds_for_each(tmp_path):
     assert (table.text("site"), table.text("x")) == (["Oslo"] * 3, ["2.5", "", "2.7"])
 
 
-def test_an_opendocument_sheet_is_read(tmp_path):
+def write_opendocument(path, rows_spanned):
     def row(*cells):
         each = (f'<table:table-cell office:value-type="{kind}" {value}/>' for kind, value in cells)
         return f"<table:table-row>{''.join(each)}</table:table-row>"
 
+    span = f'table:number-rows-spanned="{rows_spanned}"'
     rows = row(*(("string", f'office:string-value="{name}"') for name in ("ID", "x")))
-    rows += row(*(("float", f'office:value="{number}"') for number in (7, 2.5)))
-    with zipfile.ZipFile(tmp_path / "t.ods", "w") as file:
+    rows += row(*(("float", f'office:value="{number}" {span}') for number in (7, 2.5)))
+    with zipfile.ZipFile(path, "w") as file:
         file.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
         file.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
         file.writestr("content.xml", f'<table:table table:name="Data">{rows}</table:table>')
-    table = read_people(tmp_path / "t.ods")
+    return path
+
+
+def test_an_opendocument_sheet_is_read_unless_it_merges_rows(tmp_path):
+    table = read_people(write_opendocument(tmp_path / "t.ods", 1))
     assert (table.participants(), table.text("x")) == (["7"], ["2.5"])
+    for rows_spanned in (2, 12):
+        with pytest.raises(DataError, match="merged over several rows"):
+            read_people(write_opendocument(tmp_path / "merged.ods", rows_spanned))
 
 
 def test_regions_of_one_name_take_the_side_of_their_file(tmp_path):
