@@ -19,8 +19,10 @@ demo: $(READY)
 demo-raw: $(READY)
 	$(BIN)/python -m bids_myelin.demo --raw demo-raw
 
+# The workers fill the cores, so BLAS gets one thread. tests/conftest.py groups and orders the tests.
 test: $(READY)
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 \
+		--dist loadgroup --no-loadscope-reorder
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 from pathlib import Path
@@ -15,6 +16,25 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile("quick", max_examples=30, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
+
+# Numba and matplotlib make millions of objects, among which Python would keep seeking garbage.
+gc.set_threshold(100_000)
+
+# The longest folders start first. The first two compile other kernels, so no two workers race to.
+FIRST = ("reconstruct", "api", "report", "docs")
+# One worker takes each of these whole, since its tests share kernels or a slow fixture.
+WHOLE = ("reconstruct", "api", "report")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    def folder(item):
+        return item.path.relative_to(Path(__file__).parent).parts[0]
+
+    for item in items:
+        group = folder(item) if folder(item) in WHOLE else f"{folder(item)}.{item.path.stem}"
+        item.add_marker(pytest.mark.xdist_group(group))
+    items.sort(key=lambda item: FIRST.index(folder(item)) if folder(item) in FIRST else len(FIRST))
 
 
 @pytest.fixture
