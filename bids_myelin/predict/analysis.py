@@ -29,7 +29,7 @@ from bids_myelin.predict.vertex_arm import VertexArm
 from bids_myelin.stats.shuffles import SHUFFLES, shuffle_rng
 from bids_myelin.study import Study
 from bids_myelin.study.arrays import Arrays
-from bids_myelin.study.design import Design
+from bids_myelin.study.design import Design, Labels
 
 # Each use of chance has its own stream, so that no result depends on what ran before it.
 FOLDS, FITS, PERMUTED_FITS, FINAL_FIT = 0, 1, SHUFFLES + 1, SHUFFLES + 2
@@ -151,7 +151,7 @@ class Analysis:
         if self.study.vertices is not None:  # the same for every shuffle; see VertexArm
             return outer_folds(self._design, [], self.settings, self._rng(FOLDS))
         labels = [
-            checks.labels_of(target)._replace(y=y)
+            Labels.of(target)._replace(y=y)
             for target, y in zip(self.study.targets, targets, strict=True)
         ]
         return outer_folds(self._design, labels, self.settings, rng)

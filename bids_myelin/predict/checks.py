@@ -192,7 +192,7 @@ def _n_folds(study: Study, design: Design, asked: int | None) -> int:
     most, scarcest = min(
         (int(count), _class_name(target, level))
         for target in study.targets
-        for level, count in enumerate(families_per_class(design, labels_of(target)))
+        for level, count in enumerate(families_per_class(design, Labels.of(target)))
     )
     if most <= FAMILIES_PER_CLASS or (asked or 0) > most:
         needed = f"{asked} folds" if asked else "cross-validation"
@@ -207,7 +207,7 @@ def _n_folds(study: Study, design: Design, asked: int | None) -> int:
 
 def check_folds(design: Design, target: Variable, folds: Folds) -> None:
     """Refuse folds of which any leaves too little of a class to tune a model on."""
-    labels = labels_of(target)
+    labels = Labels.of(target)
     spare = families_per_class(design, labels).min() - FAMILIES_PER_CLASS
     for number, test in enumerate(folds.tests):
         if len(test) > spare:
@@ -219,11 +219,6 @@ def check_folds(design: Design, target: Variable, folds: Folds) -> None:
                     f"with {_class_name(target, int(counts.argmin()))} to train on, and tuning "
                     f"needs {FAMILIES_PER_CLASS}. Use more folds, another `cv`, or more people."
                 )
-
-
-def labels_of(target: Variable) -> Labels:
-    """Give a target as the splitters take it."""
-    return Labels(target.values, len(target.levels))
 
 
 def _class_name(target: Variable, level: int) -> str:

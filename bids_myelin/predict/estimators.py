@@ -28,7 +28,7 @@ from bids_myelin.predict.splits import Folds, outer_folds
 from bids_myelin.settings import DEFAULT_SEED
 from bids_myelin.study import Study, Variable, as_labels, origin_of
 from bids_myelin.study.alignment import in_order_of
-from bids_myelin.study.design import Design
+from bids_myelin.study.design import Design, Labels
 
 _MOST_CODES = 5
 
@@ -326,7 +326,7 @@ class StudySplit(BaseCrossValidator):
         asked = PredictSettings(cv=self.cv, folds=self.folds, repeats=self.repeats)
         settings = checks.resolve(study, design, asked)
         rng = np.random.default_rng(self.random_state)
-        folds = outer_folds(design, [checks.labels_of(balanced)], settings, rng)
+        folds = outer_folds(design, [Labels.of(balanced)], settings, rng)
         checks.check_folds(design, target, folds)
         return design, folds
 

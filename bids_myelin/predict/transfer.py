@@ -16,7 +16,7 @@ from bids_myelin.predict.analysis import FINAL_FIT, FITS, Analysis, Piece
 from bids_myelin.predict.apply import judge
 from bids_myelin.predict.arm import Arm
 from bids_myelin.predict.assembly.everyone import describe_everyone
-from bids_myelin.predict.checks import labels_of, refuse_repeated_people
+from bids_myelin.predict.checks import refuse_repeated_people
 from bids_myelin.predict.resampling.crossval import fit_best, predict_rows, usable_folds
 from bids_myelin.predict.result import Result
 from bids_myelin.predict.sample import Sample, build_sample
@@ -30,6 +30,7 @@ from bids_myelin.results.findings import Fitted
 from bids_myelin.stats.gaps import GapMethod
 from bids_myelin.study import Study, Variable
 from bids_myelin.study.arrays import Arrays
+from bids_myelin.study.design import Labels
 
 _KIND = "everyone"
 _DEALING = FINAL_FIT + 100  # a stream of chance that the analysis does not use
@@ -131,7 +132,7 @@ class Transfer:
         (everyone, _, groups), folds, design = self.study, self.analysis.folds, sample.design
         rng, tests = np.random.default_rng([self.settings.seed, _DEALING]), arm.own(folds)
         strata = [np.nan_to_num(groups.values, nan=-1)]
-        strata.append(labels_of(everyone.targets[arm.target_number]).strata())
+        strata.append(Labels.of(everyone.targets[arm.target_number]).strata())
         fold_of = np.full((folds.n_repeats, len(sample.y)), -1)
         for repeat, row in enumerate(fold_of):
             first = repeat * folds.per_repeat

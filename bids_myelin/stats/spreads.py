@@ -87,7 +87,7 @@ def fit_scales(regions: RegionModel, left: Callable[[], Iterable[np.ndarray]]) -
         They are 1 wherever no difference shows.
     """
     (base, _, _), target = regions.residuals
-    design, known = regions.design, Labels(regions.target.values, len(regions.target.levels))
+    design, known = regions.design, Labels.of(regions.target)
     root, tested = np.sqrt(design.weights())[:, None], span(target)
     free = 1 - (base**2).sum(axis=1) - (tested**2).sum(axis=1)
     strata = known.strata()

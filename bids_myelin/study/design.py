@@ -5,7 +5,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from bids_myelin.errors import DataError
-from bids_myelin.study import Study
+from bids_myelin.study.scans import Study
+from bids_myelin.study.variables import Variable
 
 N_BINS = 4
 
@@ -72,6 +73,11 @@ class Labels(NamedTuple):
 
     y: np.ndarray
     n_classes: int
+
+    @classmethod
+    def of(cls, target: Variable) -> Self:
+        """Take a variable's values, without its names."""
+        return cls(target.values, len(target.levels))
 
     def strata(self) -> np.ndarray:
         """Give each row its class, or the quarter of the sample that its value lies in."""

@@ -88,3 +88,8 @@ def test_an_estimator_refuses_a_row_that_it_cannot_adjust(frames):
     age = people["age"].mask(np.arange(40) == 3)
     with pytest.raises(DataError, match="missing in the rows 3"):
         MyelinClassifier().fit(X, people["ill"], confounds=age)
+
+
+def test_vertices_in_a_dataframe_are_joined_by_their_index():
+    X = pd.DataFrame(np.eye(3), list("abc"))
+    np.testing.assert_array_equal(Study(X=X, vertices=X[::-1]).vertices, X)

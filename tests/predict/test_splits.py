@@ -7,7 +7,6 @@ from hypothesis import strategies as st
 
 from bids_myelin.errors import DataError
 from bids_myelin.predict import PredictSettings, Variable
-from bids_myelin.predict.checks import labels_of
 from bids_myelin.predict.resampling.crossval import thin
 from bids_myelin.predict.sample import build_sample
 from bids_myelin.predict.settings import CHOICES
@@ -32,7 +31,7 @@ def goes_whole(unit, to):
 @given(designs())
 def test_no_splitter_divides_a_family(cv, study):
     design, settings = Design.of(study), PredictSettings(cv=cv)
-    folds = outer_folds(design, [labels_of(study.targets[0])], settings, np.random.default_rng(0))
+    folds = outer_folds(design, [Labels.of(study.targets[0])], settings, np.random.default_rng(0))
     for test in folds.tests[:100]:
         assert not set(study.family[test]) & set(study.family[design.unrelated_to(test)])
     times_tested = np.bincount(np.concatenate(folds.tests), minlength=len(study.X))

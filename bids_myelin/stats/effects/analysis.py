@@ -118,7 +118,7 @@ class TargetEffects:
                 "with themselves. Anything else that changed between visits, such as the scanner, "
                 "would look like its effect."
             )
-        labels = Labels(target.values, len(target.levels))
+        labels = Labels.of(target)
         self.parcel_qa = parcel_qa_table(study.X, study.feature_names, method.parcel_qa, labels)
         if self.parcel_qa.excluded.all():
             raise DataError("Every feature is constant or mostly missing. Check the feature table.")
