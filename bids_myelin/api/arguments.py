@@ -12,7 +12,7 @@ from typing import Any
 import pandas as pd
 
 from bids_myelin.atomic import write_json
-from bids_myelin.cli.arguments import absolute_path
+from bids_myelin.cli.arguments import absolute_path, long_flag, spell
 from bids_myelin.cli.parser import build_parser
 from bids_myelin.errors import DataError, UsageError
 from bids_myelin.messages import series
@@ -115,20 +115,19 @@ def as_words(arguments: Mapping[str, Any]) -> Iterator[str]:
     """Spell `staged` arguments as the command line would."""
     for name, value in arguments.items():
         action = options()[name]
-        flag = next(flag for flag in action.option_strings if flag.startswith("--"))
         if value is None:
             continue
         if action.nargs == 0 and value not in (True, False):
             raise UsageError(f"`{name}` got {value!r}. Give True or False.")
         if action.nargs == 0 or (action.nargs == "?" and isinstance(value, bool)):
-            yield from [flag] if value == bool(action.const) else []
+            yield from [long_flag(action)] if value == bool(action.const) else []
             continue
         if isinstance(value, Mapping):
             value = [f"{key}={','.join(_spelt(name, each))}" for key, each in value.items()]
         words = _spelt(name, value)
         if len(words) > 1 and action.nargs != "+":
             raise UsageError(f"`{name}` got {len(words)} values. Give one.")
-        yield from (f"{flag}={word}" for word in words)
+        yield from spell(action, words)
 
 
 def _spelt(name: str, value: Any) -> list[str]:

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from bids_myelin import __version__
-from bids_myelin.cli.arguments import absolute_path, at_least
+from bids_myelin.cli.arguments import NAME_AND_PATH, absolute_path, at_least
 from bids_myelin.cli.options import add_settings, settings_from
 from bids_myelin.errors import MissingInputError, UsageError
 from bids_myelin.participant.sources import derivative_kinds
@@ -48,7 +48,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         },
         participant_labels={"flag": "--participant-label"},
         session_labels={"flag": "--session-label"},
-        derivatives={"nargs": "+", "action": "extend"},
+        derivatives={"type": NAME_AND_PATH, "nargs": "+", "action": "extend"},
         n_procs={"flag": "--nprocs", "type": at_least(1)},
         seed={"type": at_least(0)},
     )

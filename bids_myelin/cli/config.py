@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from bids_myelin.cli import rerun
-from bids_myelin.cli.arguments import absolute_path
+from bids_myelin.cli.arguments import absolute_path, long_flag, spell, split_path
 from bids_myelin.dataset.derivatives.names import group_options_path
 from bids_myelin.errors import MissingInputError, UsageError, refuse_larger
 
@@ -87,22 +87,16 @@ def _read(path: Path) -> dict[str, object]:
 
 def _words(path: Path, name: str, value: object, action: argparse.Action) -> list[str]:
     """Spell one setting as the command line would, so that the same checks apply."""
-    flag = f"--{name}"
     if isinstance(value, bool) and action.nargs in (0, "?"):
-        return [flag] if value else []
+        return [long_flag(action)] if value else []
     if action.nargs == 0:
         raise UsageError(f"{path}: {name} is {value!r}. Write true or false.")
     if isinstance(value, dict):
         value = [f"{key}={_joined(item)}" for key, item in value.items()]
-    items = [str(item) for item in (value if isinstance(value, list) else [value])]
-    if action.type is absolute_path:
-        items = [str(path.parent / Path(item).expanduser()) for item in items]
-    elif name in ("derivatives", "measure-table"):
-        pairs = (item.partition("=") for item in items)
-        items = [f"{kind}={path.parent / Path(folder).expanduser()}" for kind, _, folder in pairs]
-    if len(items) == 1 or isinstance(action, argparse._ExtendAction):
-        return [f"{flag}={item}" for item in items]  # so that one may start with a hyphen
-    return [flag, *items] if items else []
+    items = (split_path(action, str(v)) for v in (value if isinstance(value, list) else [value]))
+    return spell(
+        action, [text + (own and str(path.parent / Path(own).expanduser())) for text, own in items]
+    )
 
 
 def _joined(value: object) -> str:

@@ -5,7 +5,7 @@ import json
 from typing import Any
 
 from bids_myelin import __version__, errors
-from bids_myelin.cli.arguments import absolute_path
+from bids_myelin.cli.arguments import absolute_path, long_flag
 
 _WRITTEN_PATHS = ("output_dir", "work_dir")
 _OTHER_EXIT_CODES = {
@@ -60,7 +60,7 @@ def describe(parser: argparse.ArgumentParser) -> dict[str, Any]:
 
 def _input(action: argparse.Action) -> dict[str, Any]:
     """Describe one argument. Defaults stay out, as Boutiques would let them overrule --config."""
-    flag = next((name for name in action.option_strings if name.startswith("--")), None)
+    flag = long_flag(action) if action.option_strings else None
     key = flag[2:].replace("-", "_") if flag else action.dest
     entry: dict[str, Any] = {
         "id": key,

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from bids_myelin.cli.arguments import absolute_path, at_least
+from bids_myelin.cli.arguments import NAME_AND_PATH, absolute_path, at_least
 from bids_myelin.cli.options import add_settings, settings_from
 from bids_myelin.cli.quality import quality_settings
 from bids_myelin.dataset.measures import MEASURE_NAMED, MYELIN
@@ -105,7 +105,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         _COHORT,
         measure={"choices": tuple(MEASURE_NAMED)},
         map={"choices": tuple(MYELIN.maps)},
-        measure_names={"flag": "--measure-table"},
+        measure_names={"flag": "--measure-table", "type": NAME_AND_PATH},
         select={"type": _selection},
         train_on={"type": _selection},
         norms={"type": _selection},

@@ -4,6 +4,8 @@ import argparse
 import logging
 import re
 
+from bids_myelin.cli.arguments import long_flag
+
 # Such as `folds`, `cv="loo"`, `models=("net", "ridge")` or `learning_curve=False`.
 _SETTING = re.compile(r"`(\w+)(?:=([^`]+))?`")
 _WORD = re.compile(r"""["']([^"']*)["']|([^\s,()\[\]]+)""")
@@ -24,7 +26,7 @@ class FlagFormatter(logging.Formatter):
         if name not in self._actions:
             return setting[0]
         action = self._actions[name]
-        flag = next(flag for flag in action.option_strings if flag.startswith("--"))
+        flag = long_flag(action)
         if action.nargs == 0:
             return flag
         return " ".join([flag, *(quoted or bare for quoted, bare in _WORD.findall(value))])

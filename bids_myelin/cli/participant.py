@@ -4,7 +4,7 @@ import argparse
 import shlex
 from contextlib import suppress
 
-from bids_myelin.cli.arguments import at_least
+from bids_myelin.cli.arguments import NAME_OR_IMAGE, at_least
 from bids_myelin.cli.options import add_settings, settings_from
 from bids_myelin.dataset.measures import REGISTRATIONS
 from bids_myelin.participant import settings as choices
@@ -58,7 +58,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         engine={"choices": engine_choices()},
         registration={"choices": (AUTO, *REGISTRATIONS)},
         hcp_stream={"choices": (AUTO, *choices.HCP_STREAMS)},
-        atlas={"action": "store"},
+        atlas={"type": NAME_OR_IMAGE, "action": "store"},
     )
     from_scans = parser.add_argument_group("participant level, from raw scans")
     add_settings(

@@ -123,7 +123,7 @@ def _draw_group(args: argparse.Namespace, run: RunSettings) -> None:
     from bids_myelin.group.settings import GroupSettings
     from bids_myelin.report.files import QA_PAGE, REPORT
 
-    folder = run.output_dir / "group" / GroupSettings(name=args.name).name
+    folder = names.group_dir(run.output_dir, GroupSettings(name=args.name).name)
     if not folder.is_dir():
         raise MissingInputError(
             f"{folder} does not exist. Check --name, or run the group level without --reports-only."

@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from bids_myelin.atomic import write_json
-from bids_myelin.cli.arguments import absolute_path
-from bids_myelin.dataset.derivatives.names import group_options_path
+from bids_myelin.cli.arguments import absolute_path, long_flag, split_path
+from bids_myelin.dataset.derivatives.names import group_dir, group_options_path
 from bids_myelin.errors import MissingInputError, UsageError, refuse_newer
 from bids_myelin.participant.settings import ParticipantSettings
 
@@ -42,9 +42,9 @@ def options_to_keep(parser: argparse.ArgumentParser, args: argparse.Namespace) -
     for action in parser._actions:
         value = getattr(args, action.dest, action.default)
         if action.option_strings and action.dest not in _NOT_KEPT and value != action.default:
-            flag = next(flag for flag in action.option_strings if flag.startswith("--"))
             items = value if isinstance(value, list) else [value]
-            options[flag[2:]] = action.nargs == 0 or [_kept(args, flag, item) for item in items]
+            kept = [_kept(args, *split_path(action, str(item))) for item in items]
+            options[long_flag(action)[2:]] = action.nargs == 0 or kept
     return options
 
 
@@ -76,16 +76,11 @@ def kept_options(args: argparse.Namespace) -> dict[str, object]:
     }
 
 
-def _kept(args: argparse.Namespace, flag: str, item: object) -> str | dict[str, str]:
+def _kept(args: argparse.Namespace, prefix: str, file: str) -> str | dict[str, str]:
     """Give a value as it is typed, or else as the way to the file that it names."""
-    prefix = ""
-    if flag in ("--derivatives", "--measure-table"):
-        kind, _, folder = str(item).partition("=")
-        prefix, item = f"{kind}=", absolute_path(folder)
-    elif flag == "--atlas" and str(item).endswith((".nii", ".gii")):
-        item = absolute_path(str(item))
-    if not isinstance(item, Path):
-        return str(item)
+    if not file:
+        return prefix
+    item = absolute_path(file)
     path = item.parent.resolve() / item.name  # DataLad's files are links, and keep their names
     roots = {role: getattr(args, role).resolve() for role in ("output_dir", "bids_dir")}
     role = next((role for role, root in roots.items() if path.is_relative_to(root)), "output_dir")
@@ -101,7 +96,7 @@ def _as_typed(args: argparse.Namespace, item: str | dict[str, str]) -> str:
 def _summary_checksum(output_dir: Path, name: str) -> str:
     from bids_myelin.results.files import SUMMARY  # which imports NumPy
 
-    path = output_dir / "group" / name / SUMMARY
+    path = group_dir(output_dir, name) / SUMMARY
     if not path.exists():
         raise MissingInputError(f"--rerun: {path.parent} holds no finished analysis. Check NAME.")
     return hashlib.sha256(path.read_bytes()).hexdigest()

@@ -43,6 +43,17 @@ def test_every_kind_of_option_comes_back_as_it_was_given(tmp_path, monkeypatch):
     assert vars(found) == vars(given) | {"rerun": "main", "overwrite": True}
 
 
+def test_every_path_of_a_config_file_starts_from_its_folder(tmp_path):
+    plan = tmp_path / "plan.toml"
+    words = ["bids", "out", "group", "--config", str(plan)]
+    plan.write_text('atlas = "my.dlabel.nii"\nexclude = "out.tsv"\nderivatives.mriqc = "qc"')
+    args = config.parse_with_config(build_parser(), words)
+    assert (args.atlas, args.exclude) == ([f"{tmp_path}/my.dlabel.nii"], tmp_path / "out.tsv")
+    assert args.derivatives == [f"mriqc={tmp_path}/qc"]
+    plan.write_text('atlas = "Desikan"')
+    assert config.parse_with_config(build_parser(), words).atlas == ["Desikan"]
+
+
 def test_a_rerun_is_the_whole_command_under_other_mounts(study, tmp_path):
     options = (*ANALYSIS, "--confounds", "age", "--seed", 5)
     whole = summary_of(study.run(*options, "--exclude", study.root / "out.tsv", name="whole"))

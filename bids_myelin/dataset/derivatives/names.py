@@ -69,6 +69,11 @@ def log_dir(output_dir: Path, visit: Visit) -> Path:
     return output_dir / "logs" / visit.name
 
 
+def group_dir(output_dir: Path, name: str) -> Path:
+    """The results of a group analysis."""
+    return output_dir / "group" / name
+
+
 def group_options_path(output_dir: Path, name: str) -> Path:
     """The options that a group analysis was given."""
     return output_dir / "logs" / "group" / f"{name}.json"
