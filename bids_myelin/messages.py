@@ -1,5 +1,6 @@
 """Wording that every layer's messages share."""
 
+import logging
 from collections.abc import Iterable
 
 
@@ -19,3 +20,18 @@ def series(items: Iterable[str]) -> str:
     """Join all items with commas and a last "and"."""
     *others, last = list(items) or [""]
     return f"{', '.join(others)} and {last}" if others else last
+
+
+class WarnOnce(logging.Filter):
+    """Drops a warning that has been `said`, since several steps may read one table or column."""
+
+    def __init__(self, said: Iterable[str] = ()) -> None:
+        super().__init__()
+        self.said = set(said)
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        if record.levelno != logging.WARNING:
+            return True
+        is_new = record.getMessage() not in self.said
+        self.said.add(record.getMessage())
+        return is_new

@@ -20,9 +20,8 @@ from bids_myelin.group.folder import ResultFolder
 from bids_myelin.report.files import FIGURES, REPORT
 from bids_myelin.report.plots.figures import kept_plots
 from bids_myelin.results.columns import Flags, Numbers, Table, Text
-from bids_myelin.results.files import SUMMARY, Stored
-from bids_myelin.results.findings import Compared, as_json
-from bids_myelin.study.arrays import plain
+from bids_myelin.results.files import SUMMARY, Stored, summary_of
+from bids_myelin.results.findings import Compared
 from bids_myelin.tsv import read_columns
 
 
@@ -108,11 +107,7 @@ class Results:
     def __init__(self, stored: Stored, report: _Report) -> None:
         self.folder, self._report = stored.folder, report
         findings = stored.findings
-        self.summary: dict[str, Any] = {
-            "format_version": stored.format_version,
-            "kind": findings.kind,
-        }
-        self.summary |= as_json(findings) | plain(stored.run)
+        self.summary = summary_of(findings, stored.run, stored.format_version)
         self.parts: dict[str, Results] = {}
         if isinstance(findings, Compared):
             for part, own in zip(findings.results, stored.parts, strict=True):

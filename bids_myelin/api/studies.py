@@ -13,6 +13,7 @@ from bids_myelin.api.results import Results, Scratch, read_results
 from bids_myelin.api.wording import in_python_words
 from bids_myelin.cli import common, config, group, quality, rerun
 from bids_myelin.cli.parser import build_parser
+from bids_myelin.dataset.derivatives.names import group_dir
 from bids_myelin.errors import UsageError
 from bids_myelin.group.inputs import read_inputs
 from bids_myelin.group.model_file import describe_origin, describe_structure
@@ -127,13 +128,13 @@ class LoadedStudy:
             are also written to ``group/<name>`` in it.
         """
         scratch = Scratch()
-        with in_python_words(self._scratch.path):
+        with in_python_words(self._scratch.path, said=self._inputs.warnings):
             args = self._parsed(self._options | self._staged(options), scratch)
             run_group(*_settings(args))
             # A later command can repeat the run only if all of its inputs are files that last.
             if self._output_dir and not any(self._scratch.path.iterdir()):
                 rerun.keep(args, rerun.options_to_keep(build_parser(), args))
-            folder = args.output_dir / "group" / args.name
+            folder = group_dir(args.output_dir, args.name)
             return read_results(folder, None if self._output_dir else scratch)
 
     def to_arrays(self) -> Study:

@@ -2,13 +2,14 @@
 
 import logging
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from copy import copy
 from pathlib import Path
 
 from bids_myelin.api.arguments import options
 from bids_myelin.errors import AppError
+from bids_myelin.messages import WarnOnce
 
 # A flag, and the next word or quotation, which may be its value.
 _FLAG = re.compile(r"(?:argument )?(?<![\w-])(--[a-z][a-z0-9-]*)( '[^']*'| \S*[^\s,;:.)])?")
@@ -18,8 +19,11 @@ _PROSE = (" or", " and", " to", " for", " with", " in")
 
 
 @contextmanager
-def in_python_words(staged: Path | None = None) -> Iterator[None]:
-    """Reword what the block raises and logs. `staged` holds the arguments that became files."""
+def in_python_words(staged: Path | None = None, said: Iterable[str] = ()) -> Iterator[None]:
+    """Reword what the block raises and logs, and drop the warnings that were `said` before.
+
+    `staged` holds the arguments that became files.
+    """
 
     class Forwarder(logging.Handler):
         def emit(self, record: logging.LogRecord) -> None:
@@ -27,8 +31,16 @@ def in_python_words(staged: Path | None = None) -> Iterator[None]:
             reworded.msg, reworded.args = reword(record.getMessage(), staged), None
             logging.getLogger().handle(reworded)
 
-    logger, handler = logging.getLogger("bids_myelin"), Forwarder()
-    propagated, logger.propagate = logger.propagate, False
+    logger = logging.getLogger("bids_myelin")
+    handler, level, propagated = (
+        Forwarder(logger.getEffectiveLevel()),
+        logger.level,
+        logger.propagate,
+    )
+    handler.addFilter(WarnOnce(said))
+    # The results keep the warnings, even for a user who has silenced the log.
+    logger.setLevel(min(handler.level, logging.WARNING))
+    logger.propagate = False
     logger.addHandler(handler)
     try:
         yield
@@ -37,6 +49,7 @@ def in_python_words(staged: Path | None = None) -> Iterator[None]:
         raise
     finally:
         logger.removeHandler(handler)
+        logger.setLevel(level)
         logger.propagate = propagated
 
 

@@ -12,6 +12,7 @@ from bids_myelin.cli import common, config, group, participant, reports, rerun
 from bids_myelin.cli.log_lines import FlagFormatter
 from bids_myelin.cli.parser import build_parser
 from bids_myelin.errors import EXIT_INTERRUPTED, EXIT_IO_ERROR, AppError
+from bids_myelin.messages import WarnOnce
 from bids_myelin.settings import RunSettings
 
 log = logging.getLogger("bids_myelin")
@@ -25,6 +26,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = build_parser()
     handler = logging.StreamHandler()
     handler.setFormatter(FlagFormatter(parser))
+    handler.addFilter(WarnOnce())
     log.addHandler(handler)
     log.setLevel(logging.INFO)
     try:

@@ -77,7 +77,6 @@ class Phenotypes:
         self._measured: Source | None = None
         self._chosen: dict[str, Source] = {}
         self._codebooks: dict[str, Codebook] = {}
-        self._said: set[str] = set()
 
     @property
     def columns(self) -> list[str]:
@@ -102,9 +101,10 @@ class Phenotypes:
         """Name the tables of which not even the columns are known, before a search among them."""
         absent = [p for p, error in self._unread.items() if isinstance(error, MissingInputError)]
         if absent:
-            self._warn(
-                f"Sites and families cannot be looked for in {listing(absent, 3)}, whose content "
-                "is not there. Fetch it (datalad get)."
+            log.warning(
+                "Sites and families cannot be looked for in %s, whose content is not there. Fetch "
+                "it (datalad get).",
+                listing(absent, 3),
             )
 
     def add(self, table: Table, *, is_measured: bool = False) -> None:
@@ -186,7 +186,7 @@ class Phenotypes:
         cells = ["" if code else cell for cell, code in zip(cells, is_code, strict=True)]
         levels = unify_levels(cells, told_by_case(self.written(column), are_codes=are_codes))
         if merged := {f"{a} as {b}" for a, b in zip(cells, levels, strict=True) if a != b}:
-            self._warn(f"{column} has several spellings. Reading {listing(sorted(merged))}.")
+            log.warning("%s has several spellings. Reading %s.", column, listing(sorted(merged)))
         return levels
 
     def written(self, column: str) -> set[str]:
@@ -244,7 +244,7 @@ class Phenotypes:
         codes = self._stated_codes(column, cells)
         capped = capped_ages(sorted(set(cells) - codes)) if is_age(column) else {}
         for written, age in capped.items():
-            self._warn(f"{self.source(column)}: {written} in {column} is read as {age}.")
+            log.warning("%s: %s in %s is read as %s.", self.source(column), written, column, age)
         for table, name, places, own in self._locate(column, visits):
             context += [cell for cell in table.sample(name) if cell not in codes]
             values[places] = own.without(codes).replacing(capped).numbers(name)
@@ -262,15 +262,9 @@ class Phenotypes:
         verdicts = self.verdicts(column)
         codes = {cell for cell in set(cells) if verdicts.get(level_key(cell), says_missing(cell))}
         if codes:
-            self._warn(
-                f"{self.source(column)}: {listing(sorted(codes))} in {column} is read as missing."
-            )
+            listed = listing(sorted(codes))
+            log.warning("%s: %s in %s is read as missing.", self.source(column), listed, column)
         return codes
-
-    def _warn(self, message: str) -> None:
-        if message not in self._said:
-            self._said.add(message)
-            log.warning("%s", message)
 
     def _text(self, column: str, visits: Sequence[Visit]) -> list[str]:
         cells = self._cells(column, visits)
@@ -313,7 +307,7 @@ class Phenotypes:
 
     def _warn_of_broken(self, column: str) -> None:
         for error in self._broken_with(column):
-            self._warn(f"{error} Until then, its column {column} is not used.")
+            log.warning("%s Until then, its column %s is not used.", error, column)
 
     def _rivals(self, holders: list[Source]) -> list[str]:
         rivals = [source.name for source in holders if source in self._instruments]

@@ -1,15 +1,16 @@
 """The group level from start to end: read, run the analyses that are asked for, and write."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import nullcontext
-from dataclasses import replace
+from dataclasses import astuple, replace
 from pathlib import Path
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from bids_myelin.dataset.derivatives.description import describe_dataset
+from bids_myelin.dataset.derivatives.names import group_dir
 from bids_myelin.group.analyses import ANALYSES, OF_COMBINED_MEASURES
 from bids_myelin.group.analyses.plan import Plan
 from bids_myelin.group.execution.pieces import PieceStore, Work, fingerprint
@@ -46,14 +47,8 @@ def run_group(run: RunSettings, settings: GroupSettings, quality: QualitySetting
     quality
         What scans and maps are judged against, and the user's exclusions.
     """
-    folder = ResultFolder(run.output_dir / "group" / settings.name)
-    given = (
-        settings.apply_model,
-        *settings.cohort.features,
-        quality.exclude,
-        quality.reference_map,
-    )
-    folder.check_spares(filter(None, (*given, *settings.compare_maps)))
+    folder = ResultFolder(group_dir(run.output_dir, settings.name))
+    folder.check_spares(_paths_in((astuple(settings), astuple(quality))))
     # With one BLAS thread, sums are taken in one order on any number of cores.
     with threadpool_limits(1):
         with stage("reading and checking the study"):
@@ -63,6 +58,14 @@ def run_group(run: RunSettings, settings: GroupSettings, quality: QualitySetting
         settled = next(iter(planned.values()))[1]
         plans = {measures: own for measures, (own, _) in planned.items() if own}
         _carry_out(plans, replace(inputs, settings=settled), folder)
+
+
+def _paths_in(values: tuple) -> Iterator[Path]:
+    for value in values:
+        if isinstance(value, tuple):
+            yield from _paths_in(value)
+        elif isinstance(value, Path):
+            yield value
 
 
 def _plan(inputs: Inputs) -> tuple[list[Plan], GroupSettings]:
@@ -81,8 +84,7 @@ def _carry_out(
 ) -> None:
     run, settings = inputs.run, inputs.settings
     plans = [plan for own in by_measures.values() for plan in own]
-    notes = list(dict.fromkeys(note for plan in plans for note in plan.notes))
-    for note in notes:
+    for note in (note for plan in plans for note in plan.notes):
         log.warning("%s", note)
     describe_dataset(run.output_dir)
     # Shards run side by side, and write nothing but their own pieces.
@@ -104,7 +106,7 @@ def _carry_out(
                 for measures, own in by_measures.items()
                 for result in _finish(own, stores)
             ]
-            _publish(inputs, compare(results) if inputs.measures else results, folder, notes)
+            _publish(inputs, compare(results) if inputs.measures else results, folder)
         for store in stores.values():
             store.clear()
 
@@ -120,16 +122,13 @@ def _pieces_dir(run: RunSettings, name: str) -> Path:
     if run.work_dir:
         # One work folder may serve several studies.
         return run.work_dir / "group" / f"{name}-{fingerprint(str(run.output_dir.resolve()))}"
-    return run.output_dir / "group" / f".{name}.pieces"
+    return group_dir(run.output_dir, f".{name}.pieces")
 
 
-def _publish(
-    inputs: Inputs, results: Sequence[Result], folder: ResultFolder, already_logged: Sequence[str]
-) -> None:
+def _publish(inputs: Inputs, results: Sequence[Result], folder: ResultFolder) -> None:
     predictions = [each.findings for each in results if not isinstance(each.findings, Checked)]
-    for note in dict.fromkeys(note for each in predictions for note in each.notes):
-        if note not in already_logged:
-            log.warning("%s", note)
+    for note in (note for each in predictions for note in each.notes):
+        log.warning("%s", note)
     with folder.staged() as partial:
         write_results(partial, inputs, results)
     for result in results:

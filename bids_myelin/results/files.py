@@ -41,6 +41,11 @@ class JudgedMaps(NamedTuple):
     values: np.ndarray
 
 
+def summary_of(findings: Findings, run: Run, version: int = FORMAT_VERSION) -> dict[str, Any]:
+    """Lay out the content of ``summary.json``."""
+    return {"format_version": version, "kind": findings.kind} | as_json(findings) | plain(run)
+
+
 def write_summary(folder: Path, findings: Findings, run: Run, output_dir: Path) -> None:
     """Write ``summary.json``, without any path of this computer.
 
@@ -53,8 +58,7 @@ def write_summary(folder: Path, findings: Findings, run: Run, output_dir: Path) 
     output_dir
         The study's output folder, for which the file says ``OUTPUT_DIR``.
     """
-    content: dict[str, Any] = {"format_version": FORMAT_VERSION, "kind": findings.kind}
-    content |= as_json(findings) | plain(run)
+    content = summary_of(findings, run)
     _records(content)  # what could not be read back is our bug, and must not pass for damage
     write_json(folder / SUMMARY, publishable(content, setting_places(run.settings, output_dir)))
 

@@ -10,8 +10,9 @@ import pandas as pd
 import pytest
 
 from bids_myelin.api import load_study, open_results
-from bids_myelin.api.arguments import options
+from bids_myelin.api.arguments import as_words, options
 from bids_myelin.api.wording import reword
+from bids_myelin.cli.parser import build_parser
 from bids_myelin.errors import DataError, OutputError, UsageError
 from bids_myelin.predict import PredictSettings, analyze
 
@@ -162,6 +163,23 @@ def test_the_log_names_pythons_arguments_once(frames, caplog):
         load_study(participants=frames.people, features=frames.regions)
     assert caplog.messages.count("No `target` is given, so the target is the column group.") == 1
     assert "--" not in caplog.text and "bids-myelin-" not in caplog.text
+
+
+def test_a_warning_is_logged_once_and_is_kept_though_the_log_is_silenced(frames, caplog):
+    frames.people.iloc[0, 1] = -9999
+    given = {"participants": frames.people, "features": frames.regions, "confounds": "age"}
+    for level, n_logged in ((logging.WARNING, 1), (logging.ERROR, 0)):
+        caplog.clear()
+        with caplog.at_level(level):
+            results = load_study(**given, prediction=False, permutations=0).analyze()
+        assert caplog.text.count("-9999 in age") == n_logged
+        assert "-9999 in age" in results.summary["warnings"][0]
+
+
+def test_both_hemispheres_of_an_atlas_arrive():
+    pair = ["left.label.gii", "right.label.gii"]
+    args = build_parser().parse_args(["in", "out", "group", *as_words({"atlas": pair})])
+    assert args.atlas == pair
 
 
 def test_a_flags_value_is_reworded_with_it():

@@ -252,6 +252,8 @@ def test_a_result_that_was_edited_into_an_input_is_not_replaced(study):
     edited = study.run().folder / "qa/visits.tsv"
     edited.write_text("participant_id\treason\nsub-001\tmotion\n")
     assert "would replace" in study.refusal("--exclude", edited, "--overwrite", code=64)
+    thickness = ("--beyond-thickness", "--thickness-table", study.results().folder / "values.tsv")
+    assert "would replace" in study.refusal(*thickness, "--overwrite", code=64)
     assert "motion" in edited.read_text()
     own = edited.rename(edited.with_name("decisions.tsv"))
     assert study.run("--exclude", own, "--overwrite").summary["n_people"] == 39
