@@ -10,6 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from bids_myelin.dataset.derivatives.names import group_dir
 from bids_myelin.dataset.measures import MEASURE_OF
 from bids_myelin.dataset.phenotypes import Phenotypes
 from bids_myelin.errors import DataError, UsageError
@@ -153,7 +154,7 @@ def read_inputs(run: RunSettings, settings: GroupSettings, quality: QualitySetti
         )
         named = [*settings.cohort.columns, *(stored.columns if stored else ())]
         if not all(map(phenotypes.has, named)):
-            kept_at = run.output_dir / "group" / settings.name / f"{QaMeasures.file}.tsv"
+            kept_at = group_dir(run.output_dir, settings.name) / f"{QaMeasures.file}.tsv"
             phenotypes.add(measures_as_table(run, features, kept_at), is_measured=True)
         if stored:
             stored.check_features(features)

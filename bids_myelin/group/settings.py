@@ -27,17 +27,8 @@ MAX_SCANS_AT_VERTICES = 3000
 MAX_MODELS = 20_000_000
 # A stored model uses these settings. It refuses all others, so a new one cannot be ignored.
 _USED_WHEN_APPLYING = (
-    *(
-        "name",
-        "apply_model",
-        "features",
-        "id_column",
-        "feature_columns",
-        "measure",
-        "measure_names",
-        "map",
-        "atlas",
-    ),
+    *("name", "apply_model", "features", "id_column", "feature_columns"),
+    *("measure", "measure_names", "map", "atlas"),
     *("target", "select", "visits", "site", "family", "find_site", "find_family", "subgroups"),
     *("categorical", "continuous", "missing_values", "norms"),
     *("permutations", "bootstraps", "unseen_site", "seed"),
@@ -211,7 +202,7 @@ class GroupSettings:
 
     def refuse_idle_when_applying(self) -> None:
         """Stop at any option, as the user gave it, that a stored model would ignore."""
-        idle = [option for name, option in _changed(self) if name not in _USED_WHEN_APPLYING]
+        idle = [f"`{name}`" for name in _changed(self) if name not in _USED_WHEN_APPLYING]
         if self.cohort.at_vertices:
             idle.append("--atlas vertices")
         if idle:
@@ -221,12 +212,11 @@ class GroupSettings:
             )
 
 
-def _changed(settings: Any) -> Iterator[tuple[str, str]]:
-    """Give the field and the option of each setting that differs from its default."""
+def _changed(settings: Any) -> Iterator[str]:
+    """Name each setting that differs from its default."""
     for each in fields(settings):
         value = getattr(settings, each.name)
         if is_dataclass(value):
             yield from _changed(value)
         elif value != each.default:
-            word = "model" if each.name == "models" else each.name.replace("_", "-")
-            yield each.name, f"--no-{word}" if value is False else f"--{word}"
+            yield each.name

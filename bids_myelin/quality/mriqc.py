@@ -11,7 +11,7 @@ import pandas as pd
 
 from bids_myelin.dataset.json_files import read_json
 from bids_myelin.dataset.scanner import coil_key, maker_key
-from bids_myelin.errors import DataError
+from bids_myelin.errors import DataError, refuse_newer
 from bids_myelin.messages import listing
 from bids_myelin.quality.metrics import JUDGED, METRICS, NEED_BACKGROUND, SPACING
 from bids_myelin.tables.table import Table, read_table
@@ -111,12 +111,7 @@ def read_reference(path: Path) -> pd.DataFrame:
 def read_records(path: Path) -> list[Record]:
     """Read a saved Web API page, or one of our downloads."""
     content = read_json(path)
-    version = content.get("format_version", RECORDS_FORMAT_VERSION)
-    if version != RECORDS_FORMAT_VERSION:
-        raise DataError(
-            f"{path} has format {version}, and this release reads {RECORDS_FORMAT_VERSION}. "
-            "Upgrade bids-myelin."
-        )
+    refuse_newer(path, content.get("format_version"), RECORDS_FORMAT_VERSION)
     records = content.get("_items")
     if not isinstance(records, list) or not all(isinstance(item, dict) for item in records):
         raise DataError(

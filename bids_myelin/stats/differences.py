@@ -61,7 +61,7 @@ def adjustment(
     responses = standardized(Y), standardized(tested)
     if not (terms := Terms.fit(plain, factors, *responses, design)):
         return Adjustment(plain, [])
-    names = [each.name for each in variables for _ in each.levels or "1"]
+    names = [each.name for each in variables for _ in range(len(each.levels) or 1)]
     named = [[names[column] for column in columns] for columns in terms.columns(factors)]
     further = np.nan_to_num(terms.encode(plain, factors))
     return Adjustment(np.hstack([plain, further]), [*map(list, dict.fromkeys(map(tuple, named)))])

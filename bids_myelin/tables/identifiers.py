@@ -106,9 +106,8 @@ def identify(grid: Grid, known: Collection[str], chosen: str | None) -> tuple[Gr
         raise BrokenTableError(f"{grid.path} has no header. Add a first line of column names.")
     grid = _without_earlier_stages(_without_descriptions(grid, place, keys), place)
     header, cells = list(grid.header), grid.cells
-    header[place] = header[place] or PARTICIPANT_COLUMNS[0] + "_" * (
-        PARTICIPANT_COLUMNS[0] in header
-    )
+    usual = PARTICIPANT_COLUMNS[0]
+    header[place] = header[place] or (f"{usual}_" if usual in header else usual)
     # Tables that were pasted side by side each bring their IDs.
     for other, name in enumerate(header):
         if other != place and _is_pasted_id(name, header[place]):

@@ -48,9 +48,7 @@ def test_values_come_back_by_name_for_the_chosen_visits(out):
     assert (cohort.visits, cohort.kind.map, cohort.names) == (VISITS, "bc", glasser().names)
     np.testing.assert_allclose(cohort.means, VALUES + np.arange(3)[:, None], rtol=1e-7)
     assert collect_parcels(out, session_labels=["b"], map_name="raw").means[0, 0] == 12
-    assert (
-        collect_parcels(out, participant_labels=["01"], leave_out=VISITS[:1]).visits == VISITS[1:2]
-    )
+    assert collect_parcels(out, participant_labels=["01"]).visits == VISITS[:2]
 
 
 @pytest.mark.parametrize("field", ["Engine", "Weights", "AtlasIdentity", "BiasCorrection", "Map"])

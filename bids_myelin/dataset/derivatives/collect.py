@@ -114,7 +114,6 @@ def collect_parcels(
     atlas_name: str | None = None,
     participant_labels: Collection[str] = (),
     session_labels: Collection[str] = (),
-    leave_out: Collection[Visit] = (),
 ) -> CohortParcels:
     """Read every visit's table of one map and atlas, refusing tables that are not comparable.
 
@@ -131,8 +130,6 @@ def collect_parcels(
         The default is the only atlas that is there, or else Glasser.
     participant_labels, session_labels : collection of str
         Whom to take, without ``sub-`` and ``ses-``. No labels take everyone.
-    leave_out : collection of Visit
-        Visits whose tables are not read.
 
     Returns
     -------
@@ -142,8 +139,6 @@ def collect_parcels(
     for visit in list_visits(output_dir, participant_labels, session_labels):
         require_own_files(names.find_tables(names.anat_dir(output_dir, visit), ".tsv"))
     found = find_maps(output_dir, participant_labels, session_labels)
-    for visit in leave_out:
-        found.pop(visit, None)
     if not found:
         raise MissingInputError(
             f"{output_dir} has no parcel tables for the chosen people. Run the participant level "

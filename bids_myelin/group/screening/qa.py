@@ -11,10 +11,10 @@ import pandas as pd
 
 from bids_myelin.dataset.measures import MYELIN
 from bids_myelin.dataset.scanner import KIND_FIELDS, Scanner, read_scanner
-from bids_myelin.dataset.study_tables import read_participants
+from bids_myelin.dataset.study_tables import known_people, read_participants
 from bids_myelin.dataset.visit import Visit, list_visits
 from bids_myelin.errors import DataError, MissingInputError
-from bids_myelin.group.features.loading import Features, label_filter
+from bids_myelin.group.features.loading import Features, label_filter, visit_key
 from bids_myelin.group.screening.measures import mriqc_dir, read_origins, scan_measures, visit_ids
 from bids_myelin.messages import listing
 from bids_myelin.quality import batches, review, sources
@@ -227,15 +227,14 @@ def _absence_check(run: RunSettings) -> Callable[[Visit], bool]:
     """Make the test of whether the study has a visit, although it has no values in this run."""
 
     @cache
-    def known() -> set[tuple[str, str]]:
+    def known() -> set[Visit]:
         visits = list_visits(run.bids_dir) + list_visits(run.output_dir)
-        keys = {(label_key(v.subject), s) for v in visits for s in ("", label_key(v.session))}
-        if listed := read_participants(run.bids_dir):
-            keys |= {(label_key(label), "") for label in listed.participants()}
-        return keys
+        people = known_people(run.bids_dir, read_participants(run.bids_dir))
+        people += (visit.subject for visit in visits)
+        return set(map(visit_key, [*visits, *map(Visit, people)]))
 
     is_chosen = label_filter(run)
-    return lambda v: not is_chosen(v) or (label_key(v.subject), label_key(v.session)) in known()
+    return lambda visit: not is_chosen(visit) or visit_key(visit) in known()
 
 
 def _with_ids(ids: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:

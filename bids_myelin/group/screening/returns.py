@@ -4,13 +4,14 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
+from bids_myelin.dataset.derivatives.names import group_dir
 from bids_myelin.dataset.visit import Visit
 from bids_myelin.errors import UsageError
+from bids_myelin.group.features.loading import visit_key
 from bids_myelin.messages import listing
 from bids_myelin.quality.decisions import read_decisions
 from bids_myelin.results.files import Stored
 from bids_myelin.results.tables import LeftOut
-from bids_myelin.tables.spelling import label_key
 
 log = logging.getLogger(__name__)
 
@@ -35,18 +36,16 @@ def check_returns(
         If a run with no table at all would replace the analysis that excludes them.
     """
     kept = read_decisions(exclude, visits, lambda _: True).kept if exclude else {}
-    undecided = {(label_key(v.subject), label_key(v.session)): v for v in visits if v not in kept}
+    undecided = {visit_key(visit): visit for visit in visits if visit not in kept}
     earlier = Stored.tables_of_all(output_dir, LeftOut)
     for other in sorted(earlier, key=lambda other: other != name):
         table = earlier[other].take(earlier[other].step == "user")
-        keys = zip(
-            map(label_key, table.participant_id), map(label_key, table.session_id), strict=True
-        )
+        keys = map(visit_key, map(Visit, table.participant_id, table.session_id))
         if not (back := listing(undecided.pop(key).name for key in keys if key in undecided)):
             continue
         if other == name and not exclude:
             raise UsageError(
-                f"{output_dir / 'group' / name} excludes {back} by your decision, and this run "
+                f"{group_dir(output_dir, name)} excludes {back} by your decision, and this run "
                 "would bring them back. Give that table to --exclude again. To have them back, "
                 "give one that keeps them, or choose another --name."
             )

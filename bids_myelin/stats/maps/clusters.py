@@ -23,9 +23,8 @@ def find_clusters(signs: np.ndarray, rings: np.ndarray, areas: np.ndarray) -> np
     passed = signs != 0
     vertex, slot = np.nonzero(passed[:, None] & (np.append(signs, 0)[rings] == signs[:, None]))
     links = sparse.coo_array((vertex + 1, (vertex, rings[vertex, slot])), shape=(len(signs),) * 2)
-    patch = np.unique(connected_components(links, directed=False)[1][passed], return_inverse=True)[
-        1
-    ]
+    _, components = connected_components(links, directed=False)
+    _, patch = np.unique(components[passed], return_inverse=True)
     numbers = np.full(len(signs), -1)
     numbers[passed] = np.argsort(-np.bincount(patch, areas[passed]), kind="stable").argsort()[patch]
     return numbers
