@@ -1,8 +1,10 @@
 """Settle the defaults that depend on a study, and refuse what cannot give a valid answer."""
 
 from dataclasses import replace
+from itertools import combinations
 
 import numpy as np
+from scipy.special import ndtr
 
 from bids_myelin.errors import DataError, UsageError
 from bids_myelin.messages import listing
@@ -16,6 +18,8 @@ from bids_myelin.study.design import Design, Labels, rows_by_code
 
 MOST_PAIRS = 250_000
 MOST_CLASSES = 20
+# Below this, the bias of `site_reference` is lost in any score's own interval.
+MOST_AUC_OF_NOISE = 0.52
 # These mean the same for components as for vertices. The others scale or pick single columns.
 VERTEX_MODELS = (DEFAULT_MODEL, "svm")
 
@@ -132,20 +136,63 @@ def check_target(study: Study, design: Design, target: Variable, settings: Predi
         or settings.unseen_site == "center"
     ):
         raise UsageError("The options for site effects need sites. Give them with `site`.")
-    if (reference := settings.site_reference) is None:
-        return
+    if settings.site_reference is not None:
+        _check_site_reference(study, design, target, settings.site_reference)
+
+
+def _check_site_reference(study: Study, design: Design, target: Variable, reference: str) -> None:
     if reference not in target.levels:
         levels = ", ".join(target.levels) or "it is a number"
         raise UsageError(
             f"`site_reference` got {reference!r}, no level of {target.name} ({levels})."
         )
-    for name in np.unique(study.site):
-        rows = (study.site == name) & (target.labels() == reference)
-        if (count := design.take(rows).n_people) <= FEWEST_PER_LEVEL:
+    classes = (design.take(target.values == code) for code in range(len(target.levels)))
+    people = np.array([np.bincount(c.site, c.weights(), design.site.max() + 1) for c in classes])
+    place = target.levels.index(reference)
+    for name, count in zip(np.unique(study.site), people[place].round(), strict=True):
+        if count <= FEWEST_PER_LEVEL:
             raise DataError(
-                f"Site {name} has {count} people of level {reference}, too few to estimate its "
+                f"Site {name} has {count:g} people of level {reference}, too few to estimate its "
                 "effect from. Leave out `site_reference`, or that site."
             )
+    n_features = (study.X if study.vertices is None else study.vertices).shape[1]
+    if (auc := auc_of_noise(people, place, n_features)) > MOST_AUC_OF_NOISE:
+        raise DataError(
+            f"The sites differ in their mix of {target.name}, and have too few people of level "
+            f"{reference} for {n_features:,} features. A model would learn the errors of their "
+            f"estimates, and could reach an AUC of {auc:.2f} on noise. Leave out `site_reference`."
+        )
+
+
+def auc_of_noise(people: np.ndarray, reference: int, n_features: int) -> float:
+    """Foretell what a model of pure noise scores, once sites are centred on one class.
+
+    Everyone else at a site then shares the chance error of that class's mean there. So the
+    difference between two classes' means marks the sites, and with them their mix of classes.
+
+    Parameters
+    ----------
+    people : (classes, sites)
+        How many there are.
+    reference, n_features
+        The row of the class, and the number of independent features.
+
+    Returns
+    -------
+    float
+        The AUC of that difference as weights, for the two classes in which it is highest.
+    """
+    totals = people.sum(axis=1)
+    shares, is_shifted = people / totals[:, None], np.arange(len(people)) != reference
+    shifted, aucs = shares * is_shifted[:, None], []
+    for first, second in combinations(range(len(people)), 2):
+        lead = shifted[first] - shifted[second]
+        variance = (lead**2 / people[reference]).sum() + (is_shifted / totals)[
+            [first, second]
+        ].sum()
+        means = lead / people[reference] * np.sqrt(n_features / variance)  # of each site's scores
+        aucs.append(shares[first] @ ndtr((means[:, None] - means) / np.sqrt(2)) @ shares[second])
+    return float(max(aucs))
 
 
 def _check_vertices(settings: PredictSettings) -> None:

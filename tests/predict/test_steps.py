@@ -2,8 +2,10 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from sklearn.metrics import roc_auc_score
 
-from bids_myelin.predict import PredictSettings, Study, Variable
+from bids_myelin.errors import DataError
+from bids_myelin.predict import MyelinClassifier, PredictSettings, Study, Variable
 from bids_myelin.predict.preprocessing.steps import fit_steps
 from bids_myelin.predict.preprocessing.transforms import fit_transform
 from bids_myelin.predict.sample import build_sample
@@ -98,3 +100,14 @@ def test_transforms_reduce_skew_and_can_be_undone(rng, kind, slack):
     assert abs(np.mean((values - values.mean()) ** 3)) < 0.7 * values.std() ** 3
     assert transform.invert(values)[60:-60] == pytest.approx(y[60:-60], rel=2 * slack)
     assert y[0] <= transform.invert(np.array([-1e9])) < transform.invert(np.array([1e9])) <= y[-1]
+
+
+def test_site_effects_from_few_controls_are_refused_where_noise_would_predict(rng):
+    site = np.arange(100) // 50
+    patient = np.where(site, np.arange(100) % 5 > 0, np.arange(100) % 5 == 0)
+    X, new = rng.normal(size=(2, 100, 360))
+    with pytest.raises(DataError, match=r"could reach an AUC of 0\.80 on noise"):
+        MyelinClassifier(site_reference=False).fit(X, patient, site=site)
+    offsets = np.array([X[(site == each) & ~patient].mean(axis=0) for each in (0, 1)])[site]
+    scores = (new - offsets) @ (X - offsets)[patient].mean(axis=0)
+    assert roc_auc_score(patient, scores) == pytest.approx(0.8, abs=0.08)
