@@ -189,6 +189,19 @@ class Phenotypes:
             log.warning("%s has several spellings. Reading %s.", column, listing(sorted(merged)))
         return levels
 
+    def groupings(self, visits: Sequence[Visit], most: int) -> Iterable[tuple[str, list[str]]]:
+        """Yield each column outside phenotype/ that has at most `most` values, with its cells.
+
+        Nobody has asked for these columns, so one that cannot be read is passed over.
+        """
+        sources = (s for s in self._sources if s not in (*self._instruments, self._measured))
+        for source in sources:
+            labels = {name for t in source.tables for name in (t.id_column, t.session_column)}
+            for column in (name for name in source.columns if name not in labels):
+                with suppress(DataError):
+                    if self._holders(column)[0] is source and len(self.written(column)) <= most:
+                        yield column, unify_levels(self._cells(column, visits))
+
     def written(self, column: str) -> set[str]:
         """Give the different cells of a column, whether or not their people take part."""
         source, name = self.identity(column)

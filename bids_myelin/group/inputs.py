@@ -35,6 +35,7 @@ from bids_myelin.group.structure.families import find_families
 from bids_myelin.group.structure.found import Finding
 from bids_myelin.group.structure.repeated import alike_visits
 from bids_myelin.group.structure.sites import SiteFinder, first_sites
+from bids_myelin.group.structure.unnamed import ask_about_unnamed_sites
 from bids_myelin.group.unequal_quality import warn_of_unequal_quality
 from bids_myelin.messages import listing
 from bids_myelin.predict.settings import PredictSettings
@@ -206,6 +207,8 @@ def read_inputs(run: RunSettings, settings: GroupSettings, quality: QualitySetti
                 structure += _accept("family", findings, settings.predict.protocol)
             if chosen.train_on:
                 cohort, division = divide(cohort, chosen.train_on, reader, roster)
+            if chosen.find_site and not (stored or cohort.roles["site"]):
+                ask_about_unnamed_sites(cohort, reader, site_columns)
         finally:
             # Open questions come before any refusal, which may rest on a provisional answer.
             questions.stop_if_open()

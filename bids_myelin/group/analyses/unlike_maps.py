@@ -8,13 +8,11 @@ from bids_myelin.dataset.derivatives.map_kind import UNKNOWN
 from bids_myelin.dataset.derivatives.pooling import LIKELY_CORRECTION, how_made
 from bids_myelin.dataset.visit import name_visits
 from bids_myelin.errors import DataError
+from bids_myelin.group.cohort.rows import site_of_rows
 from bids_myelin.group.inputs import Inputs
-from bids_myelin.stats.linear import linear_test
+from bids_myelin.stats.ties import TIED_P, tie_p
 from bids_myelin.study import Study, Variable, indicator_matrix
 
-# Maps can carry no more of such a tie than the setting itself shows. This is twice the level of
-# the analysis, so that a tie too weak to stop a run is well short of a finding.
-_TIED_P = 0.1
 # A guess varies even among maps that were made alike, and those should seldom be stopped.
 _GUESS_TIED_P = 0.005
 
@@ -28,13 +26,12 @@ def refuse_processing_tied_to_target(inputs: Inputs, study: Study) -> None:
     removed = indicator_matrix((*sites, *study.confounds), len(cohort.visits))
     made = how_made(inputs.run.output_dir, cohort.scans, kind)
     for key, value_of in made.items():
-        labels = [value_of[visit] for visit in cohort.visits]
-        for row, first in enumerate(value_of[visit] for visit in cohort.baselines):
-            labels[row] = first and labels[row] and f"{first} to {labels[row]}"
-        limit = _GUESS_TIED_P if key == LIKELY_CORRECTION else _TIED_P
+        of_scans = np.array([value_of[visit] for visit in cohort.scans], dtype=object)
+        labels = site_of_rows(of_scans, len(cohort.visits))
+        limit = _GUESS_TIED_P if key == LIKELY_CORRECTION else TIED_P
         setting = Variable.categorical(key, labels)
         for target in study.targets if len(setting.levels) > 1 else ():
-            if (p := _tie(target, setting, removed)) < limit:
+            if (p := tie_p(target, setting, removed)) < limit:
                 members = defaultdict(list)
                 for visit, label in zip(cohort.visits, labels, strict=True):
                     members[label or UNKNOWN].append(visit)
@@ -45,11 +42,3 @@ def refuse_processing_tied_to_target(inputs: Inputs, study: Study) -> None:
                     "way, select one set with --participant-label, or add a column that tells the "
                     "sets apart to participants.tsv and name it under --confounds."
                 )
-
-
-def _tie(target: Variable, setting: Variable, removed: np.ndarray) -> float:
-    """Give the p of an F test of the target on the setting, beyond the `removed` columns."""
-    outcomes = target.indicators() if len(target.levels) > 2 else target.contrasts()
-    p = linear_test(outcomes, setting.contrasts(), removed, None).p
-    p = p[~np.isnan(p)]
-    return float(min(1, p.min() * len(p))) if p.size else 1.0

@@ -25,8 +25,6 @@ log = logging.getLogger(__name__)
 
 # A score that moves in no more than this share of people is more likely mistyped than changing.
 _FEW_CHANGED = 0.2
-# So many regions are enough to show that a confound's numbers are codes.
-_REGIONS_SAMPLED = 400
 
 
 def build_cohort(
@@ -113,15 +111,9 @@ def _require(cohort: Cohort, roster: Roster, step: str, columns: Sequence[Column
 def _with_adjustments(cohort: Cohort, reader: ColumnReader) -> Cohort:
     for role in ("covariates", "confounds"):
         names = getattr(reader.settings, role)
-        columns = [
-            reader.adjustment(name, cohort.at_start, _some_regions(cohort)) for name in names
-        ]
+        columns = [reader.adjustment(name, cohort.at_start, cohort.some_regions) for name in names]
         cohort = cohort.with_role(role, *columns)
     return cohort
-
-
-def _some_regions(cohort: Cohort) -> np.ndarray:
-    return cohort.values[:, :: 1 + len(cohort.names) // _REGIONS_SAMPLED]
 
 
 def _by(cohort: Cohort, reader: ColumnReader, name: str) -> Column:
@@ -133,7 +125,7 @@ def _by(cohort: Cohort, reader: ColumnReader, name: str) -> Column:
         return Column(name, "the sessions' labels", np.array(sessions, dtype=object))
     if reader.phenotypes.is_among(name, reader.settings.target):
         raise UsageError(f"{name} is under --target and --by. Keep one.")
-    return reader.adjustment(name, cohort.at_start, _some_regions(cohort))
+    return reader.adjustment(name, cohort.at_start, cohort.some_regions)
 
 
 def _without_incomplete(cohort: Cohort, roster: Roster) -> Cohort:

@@ -25,6 +25,7 @@ ROLES = (
     "by",
     "norms",
 )
+_REGIONS_SAMPLED = 400
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,6 +70,11 @@ class Cohort:
     def people(self) -> list[str]:
         """Each row's participant ID."""
         return [visit.participant_id for visit in self.visits]
+
+    @property
+    def some_regions(self) -> np.ndarray:
+        """Enough of the columns of `values` to show whether something shifts the regions."""
+        return self.values[:, :: 1 + len(self.names) // _REGIONS_SAMPLED]
 
     def column(self, role: str) -> Column | None:
         """Give the site, the family or the column of ``--by``, if there is one."""

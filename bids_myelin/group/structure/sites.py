@@ -103,7 +103,8 @@ class SiteFinder:
             self._ask(evidence, labels, cohort, ~sites.is_known)
             return cohort, []
         refuse_site_that_decides(cohort, sites, evidence, is_fitting=self.known is None)
-        if not (declared or self.known or needs_sites) and self._is_allowed_for(columns, groups):
+        is_needed = declared or self.known or needs_sites
+        if not is_needed and self._is_allowed_for(cohort, columns, groups):
             log.info("The confounds or covariates already tell the sites and scanners apart.")
             return cohort, []
         reason = "the site or scanner is unknown"
@@ -192,9 +193,13 @@ class SiteFinder:
         vague = {self._field(name) for name in kinds} - {self._field(self.settings.site or "")}
         return {f: text for f, text in record.items() if f not in vague and text != PERSONAL}
 
-    def _is_allowed_for(self, columns: dict[str, list[str]], groups: np.ndarray) -> bool:
+    def _is_allowed_for(
+        self, cohort: Cohort, columns: dict[str, list[str]], groups: np.ndarray
+    ) -> bool:
         """Tell whether site columns that have another role already fix each scan's group."""
-        taken = (*self.settings.confounds, *self.settings.covariates)
+        # A slope over the sites' codes would not remove their effects.
+        adjusted = (*cohort.roles["confounds"], *cohort.roles["covariates"])
+        taken = [column.name for column in adjusted if column.is_categorical]
         free = self._others(list(columns), taken)
         given = [values for name, values in columns.items() if name not in free]
         cells = {row for row in zip(groups.tolist(), *given, strict=True) if row[0] != UNDECIDED}

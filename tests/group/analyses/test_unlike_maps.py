@@ -12,7 +12,7 @@ from bids_myelin.dataset.derivatives.collect import collect_parcels
 from bids_myelin.dataset.derivatives.store import VisitMaps, store_visit
 from bids_myelin.dataset.visit import Visit
 from bids_myelin.errors import DataError
-from bids_myelin.group.analyses.unlike_maps import _tie
+from bids_myelin.stats.ties import tie_p
 from bids_myelin.study import Variable
 from bids_myelin.surface.atlas import glasser
 from bids_myelin.surface.mesh import N_DENSE
@@ -116,5 +116,5 @@ def test_a_setting_that_is_balanced_is_only_listed(tmp_path, capsys):
 @given(st.integers(0, 1000), st.integers(2, 4))
 def test_the_tie_is_that_of_an_analysis_of_variance(seed, n_levels):
     y, labels = np.random.default_rng(seed).normal(size=N), np.arange(N) % n_levels
-    p = _tie(Variable.numeric("y", y), Variable.categorical("x", labels), np.empty((N, 0)))
+    p = tie_p(Variable.numeric("y", y), Variable.categorical("x", labels), np.empty((N, 0)))
     assert p == pytest.approx(stats.f_oneway(*(y[labels == k] for k in range(n_levels))).pvalue)

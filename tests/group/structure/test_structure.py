@@ -73,6 +73,35 @@ def test_columns_that_only_sound_like_structure_are_left_alone(plain):
     assert summary["settings"]["site"] is summary["settings"]["family"] is None
 
 
+@pytest.mark.parametrize("levels", [("Aachen", "Bonn"), (11025, 11026)])
+def test_a_column_that_acts_like_a_site_is_asked_about_whatever_its_name(plain, levels):
+    study = plain()
+    is_second = (study.people["group"] == "case") ^ (np.arange(40) < 10)
+    study.people["hospital"] = np.where(is_second, *levels)
+    study.people["diagnosis"] = study.people["group"]
+    quick = ("--no-prediction", "--permutations", 0)
+    study.run(*quick)  # It goes with the target, but shifts no region.
+    study.parcels.iloc[:, 4:] += 0.1 * is_second.to_numpy()[:, None]
+    question = study.refusal("--subgroups", "hospital", code=64)
+    assert "goes with group" in question and "Add --site hospital if" in question
+    for option, answer in (("--site", "hospital"), ("--confounds", "hospital"), ("--site", "none")):
+        study.run(*quick, option, answer, "--overwrite")
+
+
+def test_a_column_that_shifts_the_regions_in_all_classes_alike_raises_no_question(plain):
+    study = plain()
+    study.people["hospital"] = HALVES
+    study.parcels.iloc[:, 4:] += 0.1 * HALVES[:, None]
+    assert study.run("--no-prediction", "--permutations", 0).summary["structure"] == []
+
+
+def test_a_slope_over_the_sites_codes_does_not_pass_for_allowing_for_them(plain):
+    study = plain()
+    study.people["SiteID"] = np.array([101, 205, 340, 450])[np.arange(40) // 10]
+    options = ("--confounds", "SiteID", "--continuous", "SiteID")
+    assert study.run(*options, "--no-prediction", "--permutations", 0).summary["n_sites"] == 4
+
+
 def test_a_sidecar_can_say_what_a_column_is(plain):
     study = plain()
     study.people = study.people.assign(loc=HALVES + 1, kin=np.arange(40) // 2 + 1)
