@@ -35,10 +35,11 @@ METHODS = [
 
 def first_fold(study, method, folds=None):
     """Run one fold as an analysis does, and give its model in full, its arrays and the folds."""
-    analysis = Analysis(study, PredictSettings(**QUICK | method))
-    analysis.folds = folds or analysis.folds
     fit, fitted = analysis_module.fit_best, []
     with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("bids_myelin.predict.checks.MOST_AUC_OF_NOISE", 1)  # any mix of classes
+        analysis = Analysis(study, PredictSettings(**QUICK | method))
+        analysis.folds = folds or analysis.folds
         patch.setattr(analysis_module, "fit_best", lambda *a: fitted.append(fit(*a)) or fitted[0])
         arrays = analysis.run(Piece(0, "observed", 0, 1, 1))
     model = fitted[0].model._replace(estimator=None)
