@@ -19,7 +19,6 @@ from bids_myelin.stats.effects.analysis import MOST_PAIRED_CLASSES
 from bids_myelin.stats.effects.hypotheses import Spline
 from bids_myelin.stats.linear import LinearTest, Spread, span, weighted_base
 from bids_myelin.stats.regressors import Regressors, regress
-from bids_myelin.stats.shuffles import shuffle_rng
 from bids_myelin.stats.significance import holm, permutation_p
 from bids_myelin.stats.spreads import Spreads
 from bids_myelin.stats.terms import LIMITS_PER_SD, Terms
@@ -209,9 +208,8 @@ def _compare(pair: Gaps, method: GapMethod) -> dict[str, object]:
     test = _allow_for_shared_models(test, model, pair)
     p, size, reach = test.p[0], sizes.cohens_d(test), sizes.margin(test)
     if method.n_shuffles and model.shuffler.movable_share(pair.groups.values):
-        rngs = (shuffle_rng(method.seed, number) for number in range(method.n_shuffles))
-        sources = list(map(model.shuffler.draw, rngs))
-        null = Spreads.fit(model).evidence(model, np.array(sources))[:, 0]
+        sources = model.shuffler.numbered(method.seed, range(method.n_shuffles))
+        null = Spreads.fit(model).evidence(model, sources)[:, 0]
         p = max(p, permutation_p(model.observed()[0], null))
     return row | {
         "range_low": pair.target.values.min(),

@@ -1,6 +1,6 @@
 """Shuffles of the target that keep everything but its tie to the parcels."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -112,6 +112,10 @@ class Shuffler:
             (visit_order, self._cells, person)
         )
         return source[reordered]
+
+    def numbered(self, seed: int, numbers: Iterable[int]) -> np.ndarray:
+        """Give the (shuffles, rows) of some of a run's shuffles, each as `draw` does."""
+        return np.array([self.draw(shuffle_rng(seed, number)) for number in numbers])
 
     def movable_share(self, values: np.ndarray) -> float:
         """Estimate the share of rows in which a shuffle can change (rows,) or (rows, columns)."""

@@ -22,7 +22,6 @@ from bids_myelin.stats.maps.analysis import VertexEffects
 from bids_myelin.stats.maps.clusters import find_clusters
 from bids_myelin.stats.maps.likeness import parcel_z_maps, shuffle_test
 from bids_myelin.stats.maps.spins import random_rotation, spin, spin_test
-from bids_myelin.stats.shuffles import shuffle_rng
 from bids_myelin.study.arrays import Arrays
 from bids_myelin.surface.anatomy import describe_parcels
 from bids_myelin.surface.atlas import Atlas
@@ -145,7 +144,7 @@ class EffectMaps:
     ) -> tuple[np.ndarray, np.ndarray]:
         """Test the dense maps at those vertices, or parcels of the atlas, that have `effects`."""
         main, seed = self._targets[target].main, self._targets[target].method.seed
-        sources = np.array([main.shuffler.draw(shuffle_rng(seed, n)) for n in range(N_SPINS)])
+        sources = main.shuffler.numbered(seed, range(N_SPINS))
         if self.work:
             own = (maps + 0 * effects)[:, cortex_mask()]
             return shuffle_test(self.work.model(target, 0).z_maps, sources, own)

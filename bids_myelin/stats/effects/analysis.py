@@ -18,7 +18,6 @@ from bids_myelin.stats.effects.scales import PARCEL, BroadRegions
 from bids_myelin.stats.effects.tables import Shuffled, tabulate
 from bids_myelin.stats.parcel_qa import parcel_qa_table
 from bids_myelin.stats.regressors import regress
-from bids_myelin.stats.shuffles import shuffle_rng
 from bids_myelin.stats.spreads import Spreads
 from bids_myelin.study import Study, Variable
 from bids_myelin.study.arrays import Arrays
@@ -135,8 +134,9 @@ class TargetEffects:
     def run(self, piece: Piece) -> Arrays:
         """Give the evidence at each scale, (shuffles, regions), under one piece's shuffles."""
         _, hypothesis, models, spreads = self.questions[piece.question]
-        rngs = (shuffle_rng(self.method.seed, number) for number in range(piece.start, piece.stop))
-        sources = np.array([hypothesis.model.shuffler.draw(rng) for rng in rngs])
+        sources = hypothesis.model.shuffler.numbered(
+            self.method.seed, range(piece.start, piece.stop)
+        )
         return {scale: spreads[scale].evidence(each, sources) for scale, each in models.items()}
 
     def finish(self, done: Mapping[str, Arrays]) -> list[Table]:

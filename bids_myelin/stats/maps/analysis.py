@@ -9,7 +9,6 @@ from bids_myelin.results import tables
 from bids_myelin.stats.effects.analysis import Piece, Question, TargetEffects
 from bids_myelin.stats.effects.tables import Shuffled, tabulate
 from bids_myelin.stats.maps.vertices import VertexModel, Vertices
-from bids_myelin.stats.shuffles import shuffle_rng
 from bids_myelin.stats.significance import fdr
 from bids_myelin.study.arrays import Arrays
 
@@ -62,8 +61,7 @@ class VertexEffects:
     def run(self, piece: VertexPiece) -> Arrays:
         """Give what `VertexModel.shuffle` keeps of one piece's shuffles."""
         model, seed = self.model(piece.target, piece.question), self._targets[0].method.seed
-        rngs = (shuffle_rng(seed, number) for number in range(piece.start, piece.stop))
-        return model.shuffle(np.array([model.regions.shuffler.draw(rng) for rng in rngs]))
+        return model.shuffle(model.regions.shuffler.numbered(seed, range(piece.start, piece.stop)))
 
     def tables(self, target: int, done: Mapping[str, Arrays]) -> Iterator[VertexTable]:
         """Add one target's pieces up.
