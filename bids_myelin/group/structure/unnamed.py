@@ -49,6 +49,6 @@ def ask_about_unnamed_sites(cohort: Cohort, reader: ColumnReader, named: Sequenc
                     f"{phenotypes.source(name)}: {name} ({listing(label.levels, 4)}) goes with "
                     f"{target.name}, and beyond that explains {share:.0%} of the regions' "
                     "variance, as a scanner would. It could pass for a finding. Add --site "
-                    f"{quote(name)} if it marks sites or batches, --confounds {quote(name)} to "
-                    "adjust for anything else, or --site none if it belongs to what you study."
+                    f"{quote(name)} if it marks sites or batches. Add --confounds {quote(name)} "
+                    "to adjust for anything else, or --site none if it belongs to what you study."
                 )
