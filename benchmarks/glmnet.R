@@ -2,7 +2,9 @@
 suppressMessages(library(glmnet))
 folder <- commandArgs(trailingOnly = TRUE)[1]
 jobs <- read.delim(file.path(folder, "jobs.tsv"))
-invisible(cv.glmnet(matrix(rnorm(400), 100), rep(0:1, 50), family = "binomial"))  # loads code
+for (family in rep(unique(jobs$family), 2)) {  # loads and compiles R's code
+  cv.glmnet(matrix(rnorm(400), 100), rep(0:1, 50), family = family)
+}
 for (k in seq_len(nrow(jobs))) {
   job <- jobs[k, ]
   data <- matrix(readBin(file.path(folder, k), "double", job$n * (job$p + 3)), job$n, byrow = TRUE)

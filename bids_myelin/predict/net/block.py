@@ -20,6 +20,8 @@ class Block(NamedTuple):
     scale: Floats
     centre: Floats  # the feature's mean, weighted by `hessian`
     curvature: Floats  # its weighted sum of squares about that
+    gradient: Floats  # how steeply the loss falls along it, where that was last worked out
+    gradient_swept: Floats
     bound: Floats  # with `drift` added, a bound on its gradient
     # A row per row of data
     row_weight: Floats  # zero if held out
@@ -44,12 +46,12 @@ class Block(NamedTuple):
 def make_block(problem: Problem) -> Block:
     """Allocate a block for this problem."""
     n_columns, n_rows = problem.x.shape
-    by_column, by_row, single = _zeros(8, n_columns), _zeros(7, n_rows), _zeros(4, np.int64(1))
+    by_column, by_row, single = _zeros(10, n_columns), _zeros(7, n_rows), _zeros(4, np.int64(1))
     lists = np.zeros((3, n_columns + WIDTH), np.int64)
     # fmt: off
     return Block(
-        by_column[0], by_column[1], by_column[2], by_column[3],
-        by_column[4], by_column[5], by_column[6], by_column[7],
+        by_column[0], by_column[1], by_column[2], by_column[3], by_column[4],
+        by_column[5], by_column[6], by_column[7], by_column[8], by_column[9],
         by_row[0], by_row[1], by_row[2], by_row[3], by_row[4], by_row[5], by_row[6],
         single[0], single[1], single[2], single[3],
         lists[0], lists[1], lists[2],

@@ -1,5 +1,7 @@
 """Newton's method on sixteen fits at once, each with its own rows and penalty."""
 
+import numpy as np
+
 from bids_myelin.jit import subroutine
 from bids_myelin.jit.lanes import (
     Floats,
@@ -16,9 +18,17 @@ from bids_myelin.jit.lanes import (
     store,
 )
 from bids_myelin.predict.net.block import Block
+from bids_myelin.predict.net.moments import (
+    MAX_LAG,
+    Moments,
+    keep_up,
+    learn,
+    least_squares_gradient,
+    predict_held_out,
+)
 from bids_myelin.predict.net.problem import Integers, Problem
 from bids_myelin.predict.net.quadratic import minimise_quadratic
-from bids_myelin.predict.net.screening import wake_features
+from bids_myelin.predict.net.screening import measure_gradients, wake_features, wake_steep
 
 MAX_NEWTON_STEPS = 100
 # Far from the optimum the quadratic is itself wrong, so it is not worth solving closely.
@@ -34,8 +44,8 @@ UNCHECKED = 0.02
 
 
 @subroutine
-def descend(problem: Problem, block: Block) -> bool:
-    """Move `block.coef` to the optimum, fill `block.linear`, and tell whether that converged.
+def descend(problem: Problem, block: Block, moments: Moments) -> bool:
+    """Move `block.coef` to the optimum, predict the held-out rows, and tell whether that converged.
 
     `block.tolerance` bounds the length of the last sweep's change in the standardised
     coefficients, which is about the change in a new row's prediction.
@@ -47,6 +57,8 @@ def descend(problem: Problem, block: Block) -> bool:
         working[n_working] = resting[n_resting] = j
         n_working += in_use
         n_resting += not in_use
+    if moments.depth and not problem.logistic:
+        return _descend_without_rows(problem, block, moments, n_working, n_resting)
     _predict(x, coef, working, n_working, block.linear)
     relative_tolerance = NEWTON_TOLERANCE if problem.logistic else 0.0
     settled, tolerance = False, load(block.tolerance, 0)
@@ -57,15 +69,40 @@ def descend(problem: Problem, block: Block) -> bool:
         n_woken = wake_features(problem, block, n_working, n_resting, slack)
         if settled and not n_woken:
             return True
+        lag = keep_up(problem, block, moments) if moments.depth else splat(np.inf)
+        by_moments = not any_greater(lag, splat(MAX_LAG))
         n_working, n_resting = n_working + n_woken, n_resting - n_woken
-        settled = minimise_quadratic(x, block, n_working, tolerance, relative_tolerance)
+        if by_moments:
+            measure_gradients(x, block, working, n_working)
+            learn(problem, moments, working, n_working)
+        settled = minimise_quadratic(x, block, moments, by_moments, n_working, relative_tolerance)
         _predict(x, coef, working, n_working, block.linear)
         if problem.logistic:
             move = _limit_step(block, n_working)
-            settled &= not any_greater(move * move * splat(NEWTON_ERROR), tolerance)
+            stretch = move + lag + lag if by_moments else move  # over which the weights are off
+            settled &= not any_greater(move * stretch * splat(NEWTON_ERROR), tolerance)
         if settled and is_rough:
             return True
     return False
+
+
+@subroutine
+def _descend_without_rows(
+    problem: Problem, block: Block, moments: Moments, n_working: int, n_resting: int
+) -> bool:
+    """Squared error is its own quadratic, so the moments say all that the rows could."""
+    settled = False
+    for _ in range(MAX_NEWTON_STEPS):
+        least_squares_gradient(problem, block, moments, n_working)
+        slack = 1.0 if settled else NEARLY
+        n_woken = wake_steep(block, block.resting, n_resting, n_working, np.int64(0), slack)
+        if settled and not n_woken:
+            break
+        n_working, n_resting = n_working + n_woken, n_resting - n_woken
+        learn(problem, moments, block.working, n_working)
+        settled = minimise_quadratic(problem.x, block, moments, moments.depth > 0, n_working, 0.0)
+    predict_held_out(problem, block, moments, n_working)
+    return settled
 
 
 @subroutine

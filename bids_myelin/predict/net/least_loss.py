@@ -11,9 +11,9 @@ from bids_myelin.jit.lanes import WIDTH
 from bids_myelin.predict.net.paths import (
     LAST,
     Paths,
+    bow,
     position,
     queue,
-    share_of_gap,
     solve,
     solved_above,
     solved_below,
@@ -30,9 +30,9 @@ MAX_LOGIT = float(np.log(1e5 - 1))
 
 
 @subroutine
-def choose_least_loss(paths: Paths, n_rows: int, loss: Doubles) -> int:
+def choose_least_loss(paths: Paths, loss: Doubles) -> int:
     """Return the chosen index, and fill `loss` wherever it was worked out."""
-    problem = paths.problem
+    problem, n_rows = paths.problem, len(paths.problem.held_out)
     loss.fill(np.nan)
     stride = max(int(SURVEY_STEP / problem.log_step[-1]), 1)
     hopeless = 1 + (GIVE_UP_LOGISTIC if problem.logistic else GIVE_UP_GAUSSIAN) / n_rows
@@ -92,16 +92,17 @@ def _loss_at(paths: Paths, index: int, tolerance: float) -> float:
             if solved[fit, point] > tolerance:
                 queue(paths, fit, point, tolerance)
             if paths.jobs.n_waiting[0] == WIDTH or fit == n_fits - 1:
-                solve(paths)
+                solve(paths, np.int64(0))
     total = 0.0
     for fit in range(n_fits - 1):
         at = position(log_top, log_step, fit, index)
         below = solved_below(solved, fit, int(at))
         above = solved_above(solved, fit, int(np.ceil(at)))
-        along = share_of_gap(at, below, above, log_step[fit])
+        along = (at - below) / max(above - below, 1)
+        along += bow(below, above, log_step[fit]) * along * (1 - along)
         for k in range(problem.fold_start[fit], problem.fold_start[fit + 1]):
             row = problem.held_out[k]
-            value = prediction[row, below] * (1 - along) + prediction[row, above] * along
+            value = prediction[below, k] * (1 - along) + prediction[above, k] * along
             if problem.logistic:
                 margin = min(max(value * (2 * problem.y[row] - 1), -MAX_LOGIT), MAX_LOGIT)
                 total += problem.weights[row] * 2 * np.log1p(np.exp(-margin))

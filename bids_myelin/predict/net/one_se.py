@@ -12,7 +12,6 @@ from bids_myelin.jit.lanes import WIDTH
 from bids_myelin.predict.net.paths import (
     LAST,
     Paths,
-    position,
     queue,
     solve,
     solved_above,
@@ -24,19 +23,20 @@ from bids_myelin.predict.net.tally import (
     DOUBTFUL,
     EXPECTED,
     UNKNOWN,
+    UNTRACED,
     WRONG,
     Tally,
     bracket,
     crowding,
-    doubt_per_tolerance,
     judge,
+    margin_at,
     start_tally,
 )
 
 # Depth is how far the log penalty has fallen. Paths straighten with depth and predictions
 # spread out, so steps lengthen and the tolerance widens.
 FIRST_STEP, STEP_PER_DEPTH = 0.25, 0.25
-FIRST_TOLERANCE, TOLERANCE_PER_DEPTH = 0.04, 0.02
+FIRST_TOLERANCE, TOLERANCE_PER_DEPTH = 0.03, 0.014
 # Every row is traced this deep, where the ones that will stay wrong have shown themselves.
 SHARED_DEPTH = 1.0
 # A further solve aims for a doubt of this share of the prediction, or else of its present doubt.
@@ -54,7 +54,7 @@ def choose_within_one_se(paths: Paths, errors: Doubles) -> int:
     matters = np.zeros(N_PENALTIES, np.bool_)
     fewest, most = np.zeros(N_PENALTIES, np.int64), np.zeros(N_PENALTIES, np.int64)
     while True:
-        bracket(totals, fewest, most)
+        bracket(tally, fewest, most)
         choice, needed = _find_what_matters(fewest, most, n, matters)
         until, any_matters = -1, False
         for index in range(N_PENALTIES):
@@ -68,10 +68,10 @@ def choose_within_one_se(paths: Paths, errors: Doubles) -> int:
             break
         if until < 0:
             _queue_doubts(paths, tally, matters, choice)
-            _solve_and_judge(paths, tally)
+            _solve_and_judge(paths, tally, np.int64(0))
         else:
             until = min(head, until) if totals[UNKNOWN, min(head, until)] else until
-            _trace(paths, tally, _most_wrong(tally, until), until)
+            _trace(paths, tally, _most_wrong(paths, tally, until), until)
     for index in range(N_PENALTIES):
         errors[index] = fewest[index] / n if fewest[index] == most[index] else np.nan
     return choice
@@ -107,13 +107,14 @@ def _find_what_matters(fewest: Integers, most: Integers, n: int, matters: Flags)
 
 
 @subroutine
-def _most_wrong(tally: Tally, until: int) -> Integers:
+def _most_wrong(paths: Paths, tally: Tally, until: int) -> Integers:
     """Pick the untraced rows likeliest to stay wrong, since enough errors rule a penalty out."""
     rows, margins, count = np.zeros(WIDTH + 1, np.int64), np.zeros(WIDTH + 1), 0
-    for row, reached in enumerate(tally.reached):
-        if reached > until:
+    for row in range(len(tally.doubt)):
+        if tally.doubt[row, until] != UNTRACED:
             continue
-        place, margin = count, tally.margin[row, reached - 1]
+        furthest = solved_below(paths.tolerance, row, int(tally.at[row, until]))
+        place, margin = count, margin_at(paths, row, furthest)
         while place and margins[place - 1] > margin:
             rows[place], margins[place] = rows[place - 1], margins[place - 1]
             place -= 1
@@ -124,8 +125,7 @@ def _most_wrong(tally: Tally, until: int) -> Integers:
 @subroutine
 def _trace(paths: Paths, tally: Tally, rows: Integers, until: int) -> None:
     """Extend these rows' paths roughly, in steps that lengthen as the paths straighten."""
-    log_top, log_step = paths.problem.log_top, paths.problem.log_step
-    index = 0
+    log_step, index = paths.problem.log_step, 0
     while True:
         stride = max(int(FIRST_STEP / log_step[-1] + STEP_PER_DEPTH * index), 1)
         index = index + stride if index + 1.4 * stride < LAST else LAST
@@ -133,17 +133,17 @@ def _trace(paths: Paths, tally: Tally, rows: Integers, until: int) -> None:
             paths.problem, index * log_step[-1]
         )
         for row in rows:
-            point = int(np.ceil(position(log_top, log_step, row, index)))
+            point = int(np.ceil(tally.at[row, index]))
             if solved_above(paths.tolerance, row, point) > LAST:
                 queue(paths, row, point, tolerance)
-        _solve_and_judge(paths, tally)
+        _solve_and_judge(paths, tally, index)
         if index >= until:
             return
 
 
 @subroutine
-def _solve_and_judge(paths: Paths, tally: Tally) -> None:
-    for lane in range(solve(paths)):
+def _solve_and_judge(paths: Paths, tally: Tally, index: int) -> None:
+    for lane in range(solve(paths, index)):
         judge(paths, tally, paths.jobs.fit[lane], paths.jobs.point[lane])
 
 
@@ -170,10 +170,9 @@ def _queue_doubts(paths: Paths, tally: Tally, matters: Flags, choice: int) -> No
 @inner_loop
 def _queue_doubt(paths: Paths, tally: Tally, row: int, index: int) -> None:
     """Queue a closer solve of the point that adds most doubt, unless one nearby is queued."""
-    log_step, solved, jobs = paths.problem.log_step, paths.tolerance, paths.jobs
-    at = position(paths.problem.log_top, log_step, row, index)
+    solved, jobs, at = paths.tolerance, paths.jobs, tally.at[row, index]
     goal = max(OF_MARGIN * abs(tally.margin[row, index]), OF_DOUBT * tally.doubt[row, index])
-    goal /= doubt_per_tolerance(paths.problem, at * log_step[row]) * tally.row_size[row]
+    goal /= tally.tolerances_off[0, index] * tally.row_size[row]
     point = int(at + 0.5)
     other = point + (at > point) - (at < point)
     if solved[row, point] <= max(goal, CLOSE) and solved[row, other] > solved[row, point]:

@@ -23,11 +23,14 @@ from bids_myelin.jit.lanes import (
 )
 from bids_myelin.predict.net.block import Block, make_block
 from bids_myelin.predict.net.descent import descend
+from bids_myelin.predict.net.moments import Moments, make_moments
 from bids_myelin.predict.net.problem import N_PENALTIES, Doubles, Integers, Problem
 
 LAST = N_PENALTIES - 1
 UNSOLVED = np.inf
 FINAL_TOLERANCE = 1e-5
+# A smaller miss is not worth the visits that one more feature costs.
+SMALL_MISS = 0.003
 
 
 class Jobs(NamedTuple):
@@ -44,31 +47,39 @@ class Paths(NamedTuple):
 
     problem: Problem
     block: Block
+    moments: Moments
     jobs: Jobs
     tolerance: Doubles  # (fits, points), how closely each point is solved
     slot: Integers  # (fits, points), the row of `solutions` that holds it
     solutions: Floats  # (slots, columns), filled in order so that unused memory is never touched
-    prediction: Floats  # (rows, points), each row's linear predictor from the fit without it
+    prediction: Floats  # (points, held-out rows), each one's linear predictor from its fit
     staging: Floats  # (WIDTH, columns)
+    guesses: Floats  # (WIDTH, columns)
+    miss: Floats  # (indexes, columns), by how much the guesses there fell short, on average
+    n_misses: Integers  # (indexes,), how many solves that average rests on
     lane_fit: Integers  # (WIDTH,), the fit whose rows and scales each lane of `block` holds
     n_slots: Integers  # (1,), how many are in use
     n_unconverged: Integers  # (1,)
 
 
 @subroutine
-def start_paths(problem: Problem) -> Paths:
+def start_paths(problem: Problem, may_use_moments: bool) -> Paths:
     """Begin each path with the empty model at its first point."""
     (n_fits, n_columns), n_rows = problem.scale.shape, len(problem.y)
     lists = np.zeros((3, WIDTH), np.int64)
     paths = Paths(
         problem,
         make_block(problem),
+        make_moments(problem, may_use_moments),
         Jobs(lists[0], lists[1], np.zeros(WIDTH), np.zeros(1, np.int64)),
         np.empty((n_fits, N_PENALTIES)),
         np.zeros((n_fits, N_PENALTIES), np.int64),
         aligned(n_fits * N_PENALTIES, n_columns),
-        aligned(n_rows, N_PENALTIES),
+        aligned(np.int64(N_PENALTIES), n_rows),
         aligned(WIDTH, n_columns),
+        aligned(WIDTH, n_columns),
+        aligned(np.int64(N_PENALTIES), n_columns),
+        np.zeros(N_PENALTIES, np.int64),
         lists[2],
         np.zeros(1, np.int64),
         np.zeros(1, np.int64),
@@ -76,13 +87,15 @@ def start_paths(problem: Problem) -> Paths:
     paths.tolerance.fill(UNSOLVED)
     paths.lane_fit.fill(-1)
     paths.n_slots[0] = n_fits
+    for lane in range(WIDTH):
+        paths.jobs.fit[lane], paths.jobs.tolerance[lane] = lane, 1.0
     for fit in range(n_fits):
         paths.tolerance[fit, 0] = 0.0
         paths.slot[fit, 0] = fit
         paths.solutions[fit, :] = 0
         paths.solutions[fit, -1] = problem.null_intercept[fit]
         for k in range(problem.fold_start[fit], problem.fold_start[fit + 1]):
-            paths.prediction[problem.held_out[k], 0] = problem.null_intercept[fit]
+            paths.prediction[0, k] = problem.null_intercept[fit]
     return paths
 
 
@@ -94,11 +107,12 @@ def position(log_top: Doubles, log_step: Doubles, fit: int, index: int) -> float
 
 
 @subroutine
-def share_of_gap(at: float, below: int, above: int, log_step: float) -> float:
-    """Give the weight of the later of two solved points in a prediction between them."""
-    share = (at - below) / max(above - below, 1)
-    # Between neighbours, glmnet interpolates in the penalty itself and not in its log.
-    return share + log_step * share * (1 - share) / 2 if above - below == 1 else share
+def bow(below: int, above: int, log_step: float) -> float:
+    """Between neighbours, glmnet interpolates in the penalty itself and not in its log.
+
+    So a prediction a share `s` of the way along takes ``s + bow * s * (1 - s)`` of the later one.
+    """
+    return log_step / 2 if above - below == 1 else 0.0
 
 
 @subroutine
@@ -121,13 +135,19 @@ def solved_above(tolerance: Doubles, fit: int, point: int) -> int:
 def queue(paths: Paths, fit: int, point: int, tolerance: float) -> None:
     """Add a point to the next solve, which has room for `WIDTH`."""
     jobs, lane = paths.jobs, paths.jobs.n_waiting[0]
-    jobs.fit[lane], jobs.point[lane], jobs.tolerance[lane] = fit, point, tolerance
     jobs.n_waiting[0] += 1
+    if paths.moments.depth:  # each fit keeps to its own lane, and repeats its last job if idle
+        lane, jobs.n_waiting[0] = fit, len(paths.tolerance)
+    jobs.fit[lane], jobs.point[lane], jobs.tolerance[lane] = fit, point, tolerance
 
 
 @subroutine
-def solve(paths: Paths) -> int:
-    """Solve the queued points together, and return how many there were."""
+def solve(paths: Paths, index: int) -> int:
+    """Solve the queued points together, and return how many there were.
+
+    Give an `index` above 0 where all are new steps to it. Guesses at one index miss alike, so each
+    such solve teaches the next.
+    """
     problem, block, staging = paths.problem, paths.block, paths.staging
     fits, points, tolerances, waiting = paths.jobs
     count, waiting[0] = waiting[0], 0
@@ -150,14 +170,18 @@ def solve(paths: Paths) -> int:
     solved, slots, solutions = paths.tolerance, paths.slot, paths.solutions
     for lane in range(WIDTH):
         job = min(lane, count - 1)
-        _guess(solved, slots, solutions, fits[job], points[job], staging, lane)
+        _guess(paths, fits[job], points[job], index, lane)
     for column in range(0, n_columns, WIDTH):
-        transpose_tile(staging, 0, column, block.coef, column, 0)
-    paths.n_unconverged[0] += not descend(problem, block)
+        transpose_tile(paths.guesses, 0, column, block.coef, column, 0)
+    paths.n_unconverged[0] += not descend(problem, block, paths.moments)
     for column in range(0, n_columns, WIDTH):
         transpose_tile(block.coef, column, 0, staging, 0, column)
+    if index:
+        _note_miss(paths, index, count)
     for lane in range(count):
         fit, point = fits[lane], points[lane]
+        if solved[fit, point] <= tolerances[lane]:  # an idle lane
+            continue
         if solved[fit, point] == UNSOLVED:
             slots[fit, point] = paths.n_slots[0]
             paths.n_slots[0] += 1
@@ -166,7 +190,7 @@ def solve(paths: Paths) -> int:
         for j in range(n_columns):
             solutions[slot, j] = staging[lane, j]
         for k in range(problem.fold_start[fit], problem.fold_start[fit + 1]):
-            paths.prediction[problem.held_out[k], point] = block.linear[problem.held_out[k], lane]
+            paths.prediction[point, k] = block.linear[problem.held_out[k], lane]
     return count
 
 
@@ -188,16 +212,9 @@ def _seat_fits(paths: Paths) -> None:
 
 
 @inner_loop
-def _guess(
-    tolerance: Doubles,
-    slot: Integers,
-    solutions: Floats,
-    fit: int,
-    point: int,
-    guess: Floats,
-    lane: int,
-) -> None:
+def _guess(paths: Paths, fit: int, point: int, index: int, lane: int) -> None:
     """Start from the line through the solved points on either side, or else the last two."""
+    tolerance, slot, solutions, guess = paths.tolerance, paths.slot, paths.solutions, paths.guesses
     near = solved_below(tolerance, fit, point)
     other = solved_above(tolerance, fit, point)
     beyond = other > LAST
@@ -213,6 +230,24 @@ def _guess(
             value = if_greater(value * before, splat(0.0), value, splat(0.0))
         store(guess, lane * tiles + tile, value)
     guess[lane, -1] = solutions[start, -1] + reach * (solutions[end, -1] - solutions[start, -1])
+    if paths.n_misses[index]:
+        for tile in range(tiles):
+            usual = load(paths.miss, index * tiles + tile)
+            usual = if_greater(abs(usual), splat(SMALL_MISS), usual, splat(0.0))
+            store(guess, lane * tiles + tile, load(guess, lane * tiles + tile) + usual)
+
+
+@inner_loop
+def _note_miss(paths: Paths, index: int, count: int) -> None:
+    tiles, is_first = paths.miss.shape[1] // WIDTH, not paths.n_misses[index]
+    paths.n_misses[index] += count
+    for tile in range(tiles):
+        total = splat(0.0)
+        for lane in range(count):
+            at = lane * tiles + tile
+            total = total + (load(paths.staging, at) - load(paths.guesses, at))
+        usual = splat(0.0) if is_first else load(paths.miss, index * tiles + tile)
+        store(paths.miss, index * tiles + tile, fma(total, splat(1 / paths.n_misses[index]), usual))
 
 
 @subroutine
@@ -221,7 +256,7 @@ def full_fit(paths: Paths, index: int, coef: Doubles) -> float:
     problem, fit = paths.problem, len(paths.tolerance) - 1
     if paths.tolerance[fit, index] > FINAL_TOLERANCE:
         queue(paths, fit, index, FINAL_TOLERANCE)
-        solve(paths)
+        solve(paths, np.int64(0))
     solution = paths.solutions[paths.slot[fit, index]]
     intercept = problem.y_mean + problem.y_sd * solution[-1]
     for j in range(len(coef)):

@@ -1,8 +1,12 @@
-"""Coordinate descent on a penalised quadratic, for sixteen fits at once."""
+"""Coordinate descent on a penalised quadratic, for sixteen fits at once.
+
+The quadratic is given either by weighted rows and their residuals, or by a tall table's moments and
+the gradient.
+"""
 
 import numpy as np
 
-from bids_myelin.jit import subroutine
+from bids_myelin.jit import inner_loop, subroutine
 from bids_myelin.jit.lanes import (
     Floats,
     Lanes,
@@ -17,6 +21,7 @@ from bids_myelin.jit.lanes import (
     store,
 )
 from bids_myelin.predict.net.block import Block
+from bids_myelin.predict.net.moments import Moments, mean
 from bids_myelin.predict.net.problem import ROW_STEP, Integers
 
 MAX_SWEEPS = 5_000
@@ -30,31 +35,45 @@ ROUNDING = 1e-6
 
 @subroutine
 def minimise_quadratic(
-    x: Floats, block: Block, n_working: int, tolerance: Lanes, relative_tolerance: float
+    x: Floats,
+    block: Block,
+    moments: Moments,
+    by_moments: bool,
+    n_working: int,
+    relative_tolerance: float,
 ) -> bool:
-    """Sweep until the change is within either tolerance, and tell whether it met the first.
+    """Sweep until the change is within either tolerance, and tell whether it met the block's.
 
-    The second is a share of the first sweep's change.
+    The other is a share of the first sweep's change.
     """
-    _measure_curvature(x, block, n_working)
-    goal = enough = change = tolerance * tolerance
+    for k in range(n_working):
+        store(block.coef_before, block.working[k], load(block.coef, block.working[k]))
+    if by_moments:
+        slopes, slopes_swept = block.gradient, block.gradient_swept
+    else:
+        slopes, slopes_swept = block.residual, block.residual_swept
+        _measure_curvature(x, block, n_working)
+    goal = enough = change = load(block.tolerance, 0) * load(block.tolerance, 0)
     run = splat(-SWEEPS_BEFORE_MOMENTUM)
     for sweep in range(MAX_SWEEPS):
         # In a fixed order, descent crawls when features share a factor, as parcels do.
         _shuffle(block.working, n_working, sweep)
-        change = _sweep(x, block, n_working)
+        if by_moments:
+            change = _sweep_moments(moments, block, n_working)
+        else:
+            change = _sweep(x, block, n_working)
         if sweep == 0:
             enough = larger(goal, change * splat(relative_tolerance**2))
         if not any_greater(change, enough):
             break
-        run = _coast(block, n_working, run)
+        run = _coast(block, n_working, run, slopes, slopes_swept)
     return not any_greater(change, goal)
 
 
 @subroutine
 def _measure_curvature(x: Floats, block: Block, n_working: int) -> None:
-    hessian, working, centre = block.hessian, block.working, block.centre
-    curvature, coef, coef_before = block.curvature, block.coef, block.coef_before
+    hessian, working = block.hessian, block.working
+    centre, curvature = block.centre, block.curvature
     n_columns, n_rows = x.shape
     per_mass = splat(1.0) / load(curvature, n_columns - 1)
     working[n_working : n_working + 3] = working[0]
@@ -69,11 +88,13 @@ def _measure_curvature(x: Floats, block: Block, n_working: int) -> None:
             sum_b, square_b = sum_b + w_b, fma(w_b, x_b, square_b)
             sum_c, square_c = sum_c + w_c, fma(w_c, x_c, square_c)
         for j, total, square in ((a, sum_a, square_a), (b, sum_b, square_b), (c, sum_c, square_c)):
-            mean = total * per_mass
-            store(centre, j, mean)
-            floor = fma(square, splat(1e-6), splat(1e-20))
-            store(curvature, j, larger(fma(-mean, total, square), floor))
-            store(coef_before, j, load(coef, j))
+            store(centre, j, total * per_mass)
+            store(curvature, j, _above_rounding(fma(-load(centre, j), total, square), square))
+
+
+@inner_loop
+def _above_rounding(curvature: Lanes, uncentred: Lanes) -> Lanes:
+    return larger(curvature, fma(uncentred, splat(1e-6), splat(1e-20)))
 
 
 @subroutine
@@ -84,9 +105,7 @@ def _sweep(x: Floats, block: Block, n_working: int) -> Lanes:
     residuals in the same pass over the rows that takes the next feature's gradient.
     """
     residual, hessian, coef, working = block.residual, block.hessian, block.coef, block.working
-    scale, centre, curvature = block.scale, block.centre, block.curvature
     n_columns, n_rows = x.shape
-    lasso, ridge = load(block.lasso, 0), load(block.ridge, 0)
     intercept = load(coef, n_columns - 1)
     zero = change = fall = offset = splat(0.0)
     previous = working[n_working] = n_columns - 1
@@ -111,19 +130,44 @@ def _sweep(x: Floats, block: Block, n_working: int) -> Lanes:
                 g3 = fma(broadcast(x, j, i + 3), load(residual, i + 3), g3)
         if k == n_working:
             break
-        sd, old = load(scale, j), load(coef, j)
-        shrink, threshold = ridge * sd * sd, lasso * sd
-        stiffness = (load(curvature, j) + shrink) * splat(1 / OVER_RELAXATION)
-        pull = fma(stiffness - shrink, old, (g0 + g1) + (g2 + g3))
-        new = (pull - larger(smaller(pull, threshold), -threshold)) * (splat(1.0) / stiffness)
-        store(coef, j, new)
-        fall, previous = old - new, j
-        offset = -fall * load(centre, j)
-        intercept = intercept - offset
-        step = larger(fma(abs(new), splat(-ROUNDING), abs(fall)), zero) * sd
-        change = fma(step, step, change)
+        fall, step = _update(block, j, (g0 + g1) + (g2 + g3), load(block.curvature, j))
+        previous, offset = j, -fall * load(block.centre, j)
+        intercept, change = intercept - offset, fma(step, step, change)
     store(coef, n_columns - 1, intercept)
     return change
+
+
+@subroutine
+def _sweep_moments(moments: Moments, block: Block, n_working: int) -> Lanes:
+    """Sweep likewise, passing each change straight to the working features' gradients."""
+    gradient, products, working = block.gradient, moments.products, block.working
+    n_columns = len(gradient)
+    intercept, change = load(block.coef, n_columns - 1), splat(0.0)
+    for k in range(n_working):
+        j = working[k]
+        centre, own = mean(moments, j), load(products, j * n_columns + j)
+        curvature = _above_rounding(own, fma(centre, load(moments.total, j), own))
+        fall, step = _update(block, j, load(gradient, j), curvature)
+        intercept, change = fma(fall, centre, intercept), fma(step, step, change)
+        if any_greater(abs(fall), splat(0.0)):
+            for m in range(n_working):
+                other = working[m]
+                product = load(products, j * n_columns + other)
+                store(gradient, other, fma(product, fall, load(gradient, other)))
+    store(block.coef, n_columns - 1, intercept)
+    return change
+
+
+@inner_loop
+def _update(block: Block, j: int, gradient: Lanes, curvature: Lanes) -> tuple[Lanes, Lanes]:
+    """Move one coefficient. Return how far it fell, and the size of that step in its own SDs."""
+    sd, old = load(block.scale, j), load(block.coef, j)
+    shrink, threshold = load(block.ridge, 0) * sd * sd, load(block.lasso, 0) * sd
+    stiffness = (curvature + shrink) * splat(1 / OVER_RELAXATION)
+    pull = fma(stiffness - shrink, old, gradient)
+    new = (pull - larger(smaller(pull, threshold), -threshold)) * (splat(1.0) / stiffness)
+    store(block.coef, j, new)
+    return old - new, larger(fma(abs(new), splat(-ROUNDING), abs(old - new)), splat(0.0)) * sd
 
 
 @subroutine
@@ -135,13 +179,13 @@ def _add(residual: Floats, hessian: Floats, row: int, drop: Lanes) -> Lanes:
 
 
 @subroutine
-def _coast(block: Block, n_working: int, run: Lanes) -> Lanes:
+def _coast(block: Block, n_working: int, run: Lanes, slopes: Floats, slopes_swept: Floats) -> Lanes:
     """Carry on along the last sweep's change (Nesterov), and start afresh where it turned back.
 
-    `run` counts each fit's sweeps since then. Below zero, the fit waits.
+    `run` counts each fit's sweeps since then. Below zero, the fit waits. `slopes` are the
+    residuals or the gradient, which must move with the coefficients.
     """
-    coef, coef_swept, pushes = block.coef, block.coef_swept, block.push
-    residual, residual_swept, working = block.residual, block.residual_swept, block.working
+    coef, coef_swept, pushes, working = block.coef, block.coef_swept, block.push, block.working
     zero = turned = splat(0.0)
     for k in range(n_working):
         j = working[k]
@@ -157,10 +201,10 @@ def _coast(block: Block, n_working: int, run: Lanes) -> Lanes:
         store(coef_swept, j, now)
         store(pushes, j, push)
         store(coef, j, now + push)
-    for i in range(len(residual)):
-        now = load(residual, i)
-        store(residual, i, fma(now - load(residual_swept, i), momentum, now))
-        store(residual_swept, i, now)
+    for i in range(len(slopes)):
+        now = load(slopes, i)
+        store(slopes, i, fma(now - load(slopes_swept, i), momentum, now))
+        store(slopes_swept, i, now)
     return run + splat(1.0)
 
 

@@ -15,7 +15,7 @@ from bids_myelin.jit.lanes import (
     store,
 )
 from bids_myelin.predict.net.block import Block
-from bids_myelin.predict.net.problem import Problem
+from bids_myelin.predict.net.problem import Integers, Problem
 
 
 @subroutine
@@ -26,24 +26,46 @@ def wake_features(
 
     Return how many. A gradient is recomputed only if it could have drifted that far.
     """
-    x, residual, scale, bound = problem.x, block.residual, block.scale, block.bound
-    working, resting, suspects = block.working, block.resting, block.suspects
-    n_columns, n_rows = x.shape
+    scale, bound, resting, suspects = block.scale, block.bound, block.resting, block.suspects
     threshold = load(block.lasso, 0) * splat(slack)
     drift = _track_drift(problem.weights, block)
-    n_suspects = n_left = n_woken = 0
+    n_suspects = n_left = 0
     for k in range(n_resting):
         j = suspects[n_suspects] = resting[n_left] = resting[k]
         may_wake = any_greater(load(bound, j) + drift, threshold * load(scale, j))
         n_suspects += may_wake
         n_left += not may_wake
-    suspects[n_suspects : n_suspects + 6] = n_columns - 1  # a column of zeros fills the last six
-    for k in range(0, n_suspects, 6):
-        a, b, c = suspects[k], suspects[k + 1], suspects[k + 2]
-        d, e, f = suspects[k + 3], suspects[k + 4], suspects[k + 5]
+    measure_gradients(problem.x, block, suspects, n_suspects)
+    for k in range(n_suspects):
+        store(bound, suspects[k], abs(load(block.gradient, suspects[k])) - drift)
+    return wake_steep(block, suspects, n_suspects, n_working, n_left, slack)
+
+
+@subroutine
+def wake_steep(
+    block: Block, features: Integers, count: int, n_working: int, n_resting: int, slack: float
+) -> int:
+    """Add each of these features to one list or the other, by its known gradient."""
+    threshold, n_woken = load(block.lasso, 0) * splat(slack), 0
+    for k in range(count):
+        j = block.working[n_working + n_woken] = block.resting[n_resting] = features[k]
+        wakes = any_greater(abs(load(block.gradient, j)), threshold * load(block.scale, j))
+        n_woken += wakes
+        n_resting += not wakes
+    return n_woken
+
+
+@subroutine
+def measure_gradients(x: Floats, block: Block, features: Integers, count: int) -> None:
+    """Fill in `block.gradient` for these features, from the rows."""
+    n_columns, n_rows = x.shape
+    features[count : count + 6] = n_columns - 1  # a column of zeros fills the last six
+    for k in range(0, count, 6):
+        a, b, c = features[k], features[k + 1], features[k + 2]
+        d, e, f = features[k + 3], features[k + 4], features[k + 5]
         on_a = on_b = on_c = on_d = on_e = on_f = splat(0.0)
         for i in range(n_rows):
-            error = load(residual, i)
+            error = load(block.residual, i)
             on_a = fma(broadcast(x, a, i), error, on_a)
             on_b = fma(broadcast(x, b, i), error, on_b)
             on_c = fma(broadcast(x, c, i), error, on_c)
@@ -51,12 +73,7 @@ def wake_features(
             on_e = fma(broadcast(x, e, i), error, on_e)
             on_f = fma(broadcast(x, f, i), error, on_f)
         for j, gradient in ((a, on_a), (b, on_b), (c, on_c), (d, on_d), (e, on_e), (f, on_f)):
-            store(bound, j, abs(gradient) - drift)
-            wakes = any_greater(abs(gradient), threshold * load(scale, j))
-            working[n_working + n_woken] = resting[n_left] = j
-            n_woken += wakes
-            n_left += not wakes
-    return n_woken
+            store(block.gradient, j, gradient)
 
 
 @subroutine

@@ -1,29 +1,39 @@
-"""What rough paths tell of the leave-one-out errors at each penalty."""
+"""What rough paths tell of the leave-one-out errors at each penalty.
+
+Here the lanes of a vector are sixteen neighbouring indexes.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from bids_myelin.jit import inner_loop, subroutine
-from bids_myelin.predict.net.paths import (
-    LAST,
-    Paths,
-    position,
-    share_of_gap,
-    solved_above,
-    solved_below,
+from bids_myelin.jit.lanes import (
+    WIDTH,
+    Floats,
+    aligned,
+    any_greater,
+    fma,
+    if_greater,
+    larger,
+    load,
+    splat,
+    store,
 )
+from bids_myelin.predict.net.paths import LAST, Paths, bow, position, solved_above, solved_below
 from bids_myelin.predict.net.problem import N_PENALTIES, Doubles, Integers, Problem
 
 CLOSE = 5e-4  # a solve to this tolerance leaves no doubt
 # A rough prediction's doubt is about three SDs of its error. In tolerances it grows with depth,
 # which is how far the log penalty has fallen: as features crowd in, descent stops further short.
 # benchmarks/glmnet_agreement.py measures how often these allowances mislead.
-TOLERANCES_OFF, OFF_PER_CROWDING = 1.5, 0.27
+TOLERANCES_OFF, OFF_PER_CROWDING = 1.8, 0.36
 FULL_CROWDING = 4.6  # the depth of a wide table's path
 BEND = 1.55  # the doubt from a path's bend between two solved points
 CONFIDENCE = 3.0  # in SDs of a count, how far its bracket reaches
 
+UNTRACED = -1.0  # in place of a doubt
+TILES = -(-N_PENALTIES // WIDTH)
 # Rows that are surely wrong, in doubt or untraced; the mean and variance of the errors in doubt.
 WRONG, DOUBTFUL, UNKNOWN, EXPECTED, VARIANCE = range(5)
 
@@ -31,29 +41,45 @@ WRONG, DOUBTFUL, UNKNOWN, EXPECTED, VARIANCE = range(5)
 class Tally(NamedTuple):
     """What is known of each held-out prediction at each common index."""
 
-    margin: Doubles  # (rows, indexes), negative if wrong
-    doubt: Doubles  # (rows, indexes), how far off that may be
-    totals: Doubles  # (5, indexes)
-    reached: Integers  # (rows,), the first index of which nothing is known
+    at: Floats  # (rows, indexes), the place on the row's own grid
+    margin: Floats  # (rows, indexes), negative if wrong
+    doubt: Floats  # (rows, indexes), how far off that may be
+    totals: Floats  # (5, indexes)
+    tolerances_off: Floats  # (1, indexes), the doubt of a row of size 1 in tolerances
+    straightening: Floats  # (1, indexes), how much less the paths bend than at first
     row_size: Doubles  # (rows,), at least 1; an outlying row's prediction moves further
 
 
 @subroutine
 def start_tally(paths: Paths) -> Tally:
     """Begin with what the empty models predict."""
-    problem = paths.problem
-    x, n = problem.x, len(problem.log_top) - 1
-    margin, doubt = np.zeros((n, N_PENALTIES)), np.zeros((n, N_PENALTIES))
-    totals, size = np.zeros((VARIANCE + 1, N_PENALTIES)), np.zeros(n)
-    totals[UNKNOWN].fill(n)
+    problem, padded, one = paths.problem, np.int64(TILES * WIDTH), np.int64(1)
+    x, log_top, log_step, n = problem.x, problem.log_top, problem.log_step, len(problem.held_out)
+    size = np.zeros(n)
     for j in range(len(x)):
         for row in range(n):
             size[row] += x[j, row] ** 2
+    tally = Tally(
+        aligned(n, padded),
+        aligned(n, padded),
+        aligned(n, padded),
+        aligned(np.int64(VARIANCE + 1), padded),
+        aligned(one, padded),
+        aligned(one, padded),
+        size,
+    )
+    for index in range(padded):
+        depth = index * log_step[-1]
+        crowd = crowding(problem, depth)
+        tally.tolerances_off[0, index] = TOLERANCES_OFF + OFF_PER_CROWDING * crowd**2
+        tally.straightening[0, index] = 1 / (1 + depth)
+    tally.doubt.fill(UNTRACED)
+    tally.margin.fill(0)
     for row in range(n):
         size[row] = max(np.sqrt(size[row] / problem.n_features), 1.0)
-    tally = Tally(margin, doubt, totals, np.zeros(n, np.int64), size)
-    for row in range(n):
-        judge(paths, tally, row, 0)
+        for index in range(padded):
+            tally.at[row, index] = position(log_top, log_step, row, index)
+        _interpolate(paths, tally, row, np.int64(0), np.int64(0))
     return tally
 
 
@@ -64,61 +90,68 @@ def crowding(problem: Problem, depth: float) -> float:
 
 
 @inner_loop
-def doubt_per_tolerance(problem: Problem, depth: float) -> float:
-    """Give how many tolerances the prediction of a row of size 1 may be off."""
-    return TOLERANCES_OFF + OFF_PER_CROWDING * crowding(problem, depth) ** 2
+def margin_at(paths: Paths, row: int, point: int) -> float:
+    """Give a solved prediction, signed to be positive if right. 0 goes to the first class."""
+    return (2 * paths.problem.y[row] - 1) * (paths.prediction[point, row] - 1e-30)
 
 
 @inner_loop
 def judge(paths: Paths, tally: Tally, row: int, point: int) -> None:
     """Interpolate a row's predictions about a newly solved point onto the common grid."""
-    log_top, log_step = paths.problem.log_top, paths.problem.log_step
-    tolerance, prediction = paths.tolerance, paths.prediction
-    margins, doubts, totals, reached = tally.margin, tally.doubt, tally.totals, tally.reached
-    sign, step, size = 2 * paths.problem.y[row] - 1, log_step[row], tally.row_size[row]
-    below, above = max(solved_below(tolerance, row, point - 1), 0), point
-    first = int((log_top[-1] - log_top[row] + below * step) / log_step[-1]) if below else 0
-    for index in range(min(max(first, 0), reached[row]), N_PENALTIES):
-        at = position(log_top, log_step, row, index)
-        if at > above == point:
-            below, above = point, solved_above(tolerance, row, point + 1)
-        if at > above or above > LAST:
-            return
-        if at < below:
-            continue
-        gap, along = above - below, share_of_gap(at, below, above, step)
-        earlier, later = tolerance[row, below], tolerance[row, above]
-        roughness = (1 - along) * earlier * (earlier > CLOSE) + along * later * (later > CLOSE)
-        doubt = doubt_per_tolerance(paths.problem, at * step) * roughness
-        if gap > 1 and below < at < above:
-            span, bend = gap * step, max(along * (1 - along), 0.25 / gap)
-            doubt += BEND * bend * span * np.sqrt(span) / (1 + at * step)
-        value = prediction[row, below] + along * (prediction[row, above] - prediction[row, below])
-        if index < reached[row]:
-            _count(totals, index, margins[row, index], doubts[row, index], -1.0)
-        else:
-            totals[UNKNOWN, index] -= 1
-            reached[row] = index + 1
-        # A prediction of exactly 0 goes to the first class.
-        margins[row, index], doubts[row, index] = sign * (value - 1e-30), doubt * size
-        _count(totals, index, margins[row, index], doubts[row, index], 1.0)
+    _interpolate(paths, tally, row, max(solved_below(paths.tolerance, row, point - 1), 0), point)
+    above = solved_above(paths.tolerance, row, point + 1)
+    if above <= LAST:
+        _interpolate(paths, tally, row, point, above)
 
 
 @inner_loop
-def _count(totals: Doubles, index: int, margin: float, doubt: float, times: float) -> None:
-    if abs(margin) < doubt:
-        # The chance of the other sign. It is a binary fraction, so that taking it back is exact.
-        flip = np.ceil(512 * (1 - abs(margin) / doubt) ** 3) / 1024
-        totals[DOUBTFUL, index] += times
-        totals[EXPECTED, index] += times * (flip if margin > 0 else 1 - flip)
-        totals[VARIANCE, index] += times * flip * (1 - flip)
-    else:  # as is NaN, which thus ends the search
-        totals[WRONG, index] += times * (not margin > 0)
+def _interpolate(paths: Paths, tally: Tally, row: int, below: int, above: int) -> None:
+    """Fill in the indexes from one solved point to the next."""
+    step, size, gap = paths.problem.log_step[row], tally.row_size[row], max(above - below, 1)
+    earlier, later = paths.tolerance[row, below], paths.tolerance[row, above]
+    earlier, later = size * earlier * (earlier > CLOSE), size * later * (later > CLOSE)
+    bend = size * BEND * gap * step * np.sqrt(gap * step) * (gap > 1)
+    zero, one, first, last = splat(0.0), splat(1.0), splat(float(below)), splat(float(above))
+    for tile in range(TILES):
+        here = row * TILES + tile
+        at = load(tally.at, here)
+        inside = if_greater(first, at, zero, if_greater(at, last, zero, one))
+        if not any_greater(inside, zero):
+            continue
+        along = (at - first) / splat(float(gap))
+        middle = along * (one - along)
+        along = fma(splat(bow(below, above, step)), middle, along)
+        margin = splat(margin_at(paths, row, below)) * (one - along)
+        margin = fma(splat(margin_at(paths, row, above)), along, margin)
+        middle = if_greater(middle, zero, larger(middle, splat(0.25 / gap)), zero)
+        roughness = fma(splat(later), along, splat(earlier) * (one - along))
+        doubt = splat(bend) * middle * load(tally.straightening, tile)
+        doubt = fma(roughness, load(tally.tolerances_off, tile), doubt)
+        store(tally.margin, here, if_greater(inside, zero, margin, load(tally.margin, here)))
+        store(tally.doubt, here, if_greater(inside, zero, doubt, load(tally.doubt, here)))
 
 
 @subroutine
-def bracket(totals: Doubles, fewest: Integers, most: Integers) -> None:
-    """Bound the errors at each index. Many doubtful signs will not all fall one way."""
+def bracket(tally: Tally, fewest: Integers, most: Integers) -> None:
+    """Count, and bound the errors at each index. Many doubtful signs will not all fall one way."""
+    totals, zero, one = tally.totals, splat(0.0), splat(1.0)
+    for tile in range(TILES):
+        wrong = doubtful = unknown = expected = variance = zero
+        for row in range(len(tally.margin)):
+            margin = load(tally.margin, row * TILES + tile)
+            doubt = load(tally.doubt, row * TILES + tile)
+            untraced = if_greater(zero, doubt, one, zero)
+            in_doubt = if_greater(doubt, abs(margin), one, zero)
+            # NaN counts as surely wrong, which ends the search.
+            looks_wrong = if_greater(margin, zero, zero, one - untraced)
+            slack = if_greater(in_doubt, zero, one - abs(margin) / doubt, zero)
+            flip = splat(0.5) * slack * slack * slack  # the chance of the other sign
+            unknown, doubtful = unknown + untraced, doubtful + in_doubt
+            wrong = fma(looks_wrong, one - in_doubt, wrong)
+            expected = expected + abs(looks_wrong * in_doubt - flip)
+            variance = fma(flip, one - flip, variance)
+        for kind, total in enumerate((wrong, doubtful, unknown, expected, variance)):
+            store(totals, kind * TILES + tile, total)
     for index in range(N_PENALTIES):
         reach = CONFIDENCE * np.sqrt(totals[VARIANCE, index])
         low = max(np.floor(totals[EXPECTED, index] - reach), 0.0)

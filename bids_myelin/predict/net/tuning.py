@@ -8,7 +8,6 @@ from numpy.typing import ArrayLike
 
 from bids_myelin.errors import DataError, UsageError
 from bids_myelin.jit import kernel
-from bids_myelin.predict.net.condense import condense
 from bids_myelin.predict.net.least_loss import choose_least_loss
 from bids_myelin.predict.net.one_se import choose_within_one_se
 from bids_myelin.predict.net.paths import full_fit, start_paths
@@ -79,8 +78,7 @@ def tune_net(
     names, numbers = np.unique(folds, return_inverse=True)
     if numbers.shape != y.shape or len(names) < 2:
         raise UsageError("folds must give each row of X one of at least two folds.")
-    data = (X, y, weights, numbers) if family == "binomial" else condense(X, y, weights, numbers)
-    return _tuned(*data, family == "binomial", float(l1_ratio), LEAST_LOSS, len(y))
+    return _tuned(X, y, weights, numbers, family == "binomial", float(l1_ratio), LEAST_LOSS)
 
 
 def tune_net_loo(X: ArrayLike, y: ArrayLike, *, l1_ratio: float = 0.5) -> NetFit:
@@ -89,7 +87,7 @@ def tune_net_loo(X: ArrayLike, y: ArrayLike, *, l1_ratio: float = 0.5) -> NetFit
     This is ``lambda.1se`` of ``cv.glmnet(nfolds = n, type.measure = "class", grouped = FALSE)``.
     """
     X, y, weights = _checked(X, y, None, "binomial", l1_ratio)
-    return _tuned(X, y, weights, np.arange(len(y)), True, float(l1_ratio), ONE_SE, len(y))
+    return _tuned(X, y, weights, np.arange(len(y)), True, float(l1_ratio), ONE_SE)
 
 
 def _tuned(*arguments: object) -> NetFit:
@@ -123,17 +121,16 @@ def _fit(
     logistic: bool,
     l1_ratio: float,
     rule: int,
-    n_rows: int,  # before any condensing
 ) -> tuple[int, Doubles, Doubles, Doubles, Doubles, bool]:
     problem = make_problem(X, y, weights, folds, logistic, l1_ratio)
-    paths, loss = start_paths(problem), np.zeros(N_PENALTIES)
+    paths, loss = start_paths(problem, rule == LEAST_LOSS), np.zeros(N_PENALTIES)
     first, count = 0, 1
     if rule == WHOLE_PATH:
         count = N_PENALTIES
     elif problem.log_top[-1] < np.log(1e-9):  # no feature varies with y at all
         loss.fill(np.nan)
     elif rule == LEAST_LOSS:
-        first = choose_least_loss(paths, n_rows, loss)
+        first = choose_least_loss(paths, loss)
     else:
         first = choose_within_one_se(paths, loss)
     penalties, intercepts, coefs = np.zeros(count), np.zeros(count), np.zeros((count, X.shape[1]))

@@ -10,7 +10,7 @@ def net_path(X, y, *, family="binomial", l1_ratio=0.5, weights=None):
     X, y, weights = _checked(X, y, weights, family, l1_ratio)
     no_folds = np.full(len(y), -1)
     _, penalties, intercepts, coefs, _, converged = _fit(
-        X, y, weights, no_folds, family == "binomial", float(l1_ratio), WHOLE_PATH, len(y)
+        X, y, weights, no_folds, family == "binomial", float(l1_ratio), WHOLE_PATH
     )
     assert converged
     return penalties, intercepts, coefs

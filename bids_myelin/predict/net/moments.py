@@ -1,0 +1,255 @@
+"""A tall table's cross-products, on which a sweep costs nothing for each row.
+
+Every fit trains on all folds but one. So each lane sums the products over one fold's rows, and a
+fit's own are the sum of the other lanes'. Lane `k` must hold fit `k`.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bids_myelin.jit import inner_loop, subroutine
+from bids_myelin.jit.lanes import (
+    WIDTH,
+    Floats,
+    Lanes,
+    aligned,
+    any_greater,
+    broadcast,
+    fma,
+    if_greater,
+    larger,
+    load,
+    splat,
+    store,
+)
+from bids_myelin.predict.net.block import Block
+from bids_myelin.predict.net.problem import Flags, Integers, Problem
+
+# With fewer rows to a feature, the cross-products would take over four times the table's memory.
+TALL = 2
+# Logistic weights serve until a logit has moved this far. The loss then still bends less than
+# twice as much as they assume, so Newton's method converges.
+MAX_LAG = 0.6
+
+
+class Moments(NamedTuple):
+    """Weighted sums for each fit. `depth` is the size of the largest fold, or 0 if not in use."""
+
+    depth: int
+    dealt: Floats  # (columns * depth, WIDTH), a fold's rows to a lane; the last column is `y`
+    weight: Floats  # (depth, WIDTH)
+    weighed_at: Floats  # (rows, 1), the logits that gave those weights
+    trains_on: Floats  # (folds, WIDTH), 1 where a lane's fit uses the fold
+    total: Floats  # (columns, WIDTH), each column's weighted sum
+    mass: Floats  # (1, WIDTH)
+    products: Floats  # (columns * columns, WIDTH), centred; a row is filled once it is needed
+    known: Flags  # (columns,), whose rows are filled
+    scratch: Floats  # (depth + 1, WIDTH)
+
+
+@subroutine
+def make_moments(problem: Problem, wanted: bool) -> Moments:
+    """Deal the rows out to the lanes, if this table is tall and its fits share one block."""
+    x, held_out, fold_start = problem.x, problem.held_out, problem.fold_start
+    n_folds, depth = len(fold_start) - 2, 0
+    if wanted and n_folds < WIDTH and TALL * problem.n_features <= len(held_out):
+        for fold in range(n_folds):
+            depth = max(depth, fold_start[fold + 1] - fold_start[fold])
+    n_columns = len(x) if depth else 0
+    moments = Moments(
+        depth,
+        aligned(n_columns * depth, WIDTH),
+        aligned(depth, WIDTH),
+        aligned(len(problem.y), np.int64(1)),
+        aligned(n_folds, WIDTH),
+        aligned(n_columns, WIDTH),
+        aligned(np.int64(1), WIDTH),
+        aligned(n_columns * n_columns, WIDTH),
+        np.zeros(n_columns, np.bool_),
+        aligned(depth + 1, WIDTH),
+    )
+    if depth:
+        moments.trains_on.fill(1)
+        for fold in range(n_folds):
+            moments.trains_on[fold, fold] = 0
+        for j in range(n_columns):
+            _deal(
+                problem, x[j] if j < n_columns - 1 else problem.y, moments.dealt, j * depth, depth
+            )
+        moments.weighed_at.fill(np.inf)
+        _weigh(problem, moments, problem.weights)
+    return moments
+
+
+@subroutine
+def _deal(problem: Problem, values: Floats, lanes: Floats, first: int, depth: int) -> None:
+    held_out, fold_start = problem.held_out, problem.fold_start
+    for place in range(depth):
+        store(lanes, first + place, splat(0.0))
+    for fold in range(len(fold_start) - 2):
+        rows, column = held_out[fold_start[fold] : fold_start[fold + 1]], lanes[first:]
+        for place in range(len(rows)):
+            column[place, np.uint64(fold)] = values[np.uint64(rows[place])]
+
+
+@subroutine
+def _weigh(problem: Problem, moments: Moments, weights: Floats) -> None:
+    """Give the rows new weights, and forget the products."""
+    depth, dealt, weight = moments.depth, moments.dealt, moments.weight
+    _deal(problem, weights, weight, np.int64(0), depth)
+    for j in range(len(moments.total)):
+        mass = total = splat(0.0)
+        for place in range(depth):
+            mass = mass + load(weight, place)
+            total = fma(load(weight, place), load(dealt, j * depth + place), total)
+        store(moments.total, j, _over_training(moments, total))
+        store(moments.mass, 0, _over_training(moments, mass))
+        moments.known[j] = False
+
+
+@inner_loop
+def _over_training(moments: Moments, by_fold: Lanes) -> Lanes:
+    """Add up each fit's folds. Taking one from the total would lose digits to a wild row."""
+    store(moments.scratch, moments.depth, by_fold)
+    total = splat(0.0)
+    for fold in range(len(moments.trains_on)):
+        part = broadcast(moments.scratch, moments.depth, fold)
+        total = fma(part, load(moments.trains_on, fold), total)
+    return total
+
+
+@subroutine
+def keep_up(problem: Problem, block: Block, moments: Moments) -> Lanes:
+    """Tell how far each fit's logits are from those of the weights, which are renewed if need be.
+
+    All fits take their weights from the last, so some may still lie beyond `MAX_LAG`.
+    """
+    linear, weighed_at = block.linear, moments.weighed_at
+    zero = lag = spread = splat(0.0)
+    for i in range(len(linear)):
+        own, weight = load(linear, i), load(block.row_weight, i)
+        behind, apart = own - broadcast(weighed_at, i, 0), own - broadcast(linear, i, WIDTH - 1)
+        lag = larger(lag, if_greater(weight, zero, abs(behind), zero))
+        spread = larger(spread, if_greater(weight, zero, abs(apart), zero))
+    if any_greater(spread, splat(MAX_LAG)) or not any_greater(lag, splat(MAX_LAG)):
+        return lag
+    weights = np.zeros(len(linear), np.float32)
+    for i in range(len(linear)):
+        weighed_at[i, 0], weights[i] = linear[i, WIDTH - 1], block.hessian[i, WIDTH - 1]
+    _weigh(problem, moments, weights)
+    return spread
+
+
+@subroutine
+def learn(problem: Problem, moments: Moments, features: Integers, count: int) -> None:
+    """Fill these columns' rows of products.
+
+    Logistic weights do not last, so those rows get only their products with other known columns.
+    """
+    known, products, n_columns = moments.known, moments.products, len(moments.known)
+    columns, n_new = np.zeros(n_columns + 2, np.int64), 0
+    for k in range(count):
+        columns[n_new] = features[k]
+        n_new += not known[features[k]]
+    if not n_new:
+        return
+    was_known, n_all = known.copy(), n_new
+    for k in range(n_new):
+        known[columns[k]] = True
+    for other in range(problem.n_features):
+        columns[n_all] = other
+        n_all += was_known[other] if problem.logistic else not known[other]
+        if was_known[other] and not problem.logistic:
+            for j in columns[:n_new]:
+                store(products, j * n_columns + other, load(products, other * n_columns + j))
+    _multiply(moments, columns, n_new, n_all)
+
+
+@subroutine
+def _multiply(moments: Moments, columns: Integers, n_new: int, n_all: int) -> None:
+    """Multiply the first of these columns by all of them, three by three to stay in registers."""
+    depth, dealt = moments.depth, moments.dealt
+    weighted = aligned(3 * depth, WIDTH)
+    for first in range(0, n_all, 3):
+        others = _three(columns, first, n_all)
+        for place in range(depth):
+            for k in range(3):
+                value = load(dealt, others[k] * depth + place)
+                store(weighted, 3 * place + k, value * load(moments.weight, place))
+        for start in range(0, min(n_new, first + 3), 3):
+            new = _three(columns, start, n_new)
+            of_a = of_b = of_c = (splat(0.0), splat(0.0), splat(0.0))
+            for place in range(depth):
+                at = 3 * place
+                three = load(weighted, at), load(weighted, at + 1), load(weighted, at + 2)
+                of_a = _add_products(three, load(dealt, new[0] * depth + place), of_a)
+                of_b = _add_products(three, load(dealt, new[1] * depth + place), of_b)
+                of_c = _add_products(three, load(dealt, new[2] * depth + place), of_c)
+            for j, sums in ((new[0], of_a), (new[1], of_b), (new[2], of_c)):
+                for k in range(3):
+                    _keep(moments, j, others[k], sums[k])
+
+
+@inner_loop
+def _three(columns: Integers, first: int, count: int) -> tuple[int, int, int]:
+    """Take three of a list, repeating the last where it ends."""
+    return columns[first], columns[min(first + 1, count - 1)], columns[min(first + 2, count - 1)]
+
+
+@inner_loop
+def _add_products(three: Lanes, by: Lanes, sums: Lanes) -> Lanes:
+    return fma(three[0], by, sums[0]), fma(three[1], by, sums[1]), fma(three[2], by, sums[2])
+
+
+@inner_loop
+def _keep(moments: Moments, j: int, other: int, by_fold: Lanes) -> None:
+    n_columns = len(moments.known)
+    product = fma(-mean(moments, j), load(moments.total, other), _over_training(moments, by_fold))
+    store(moments.products, j * n_columns + other, product)
+    if moments.known[other]:
+        store(moments.products, other * n_columns + j, product)
+
+
+@inner_loop
+def mean(moments: Moments, j: int) -> Lanes:
+    """Give each fit's weighted mean of a column."""
+    return load(moments.total, j) / load(moments.mass, 0)
+
+
+@subroutine
+def least_squares_gradient(
+    problem: Problem, block: Block, moments: Moments, n_working: int
+) -> None:
+    """Fill in every feature's gradient, and fit the intercept, without a look at the rows."""
+    gradient, products, working = block.gradient, moments.products, block.working
+    last = working[n_working] = len(gradient) - 1
+    learn(problem, moments, working, n_working + 1)
+    intercept = mean(moments, last)
+    for other in range(problem.n_features):
+        store(gradient, other, load(products, last * len(gradient) + other))
+    for k in range(n_working):
+        j = working[k]
+        fall = -load(block.coef, j)
+        intercept = fma(fall, mean(moments, j), intercept)
+        for other in range(problem.n_features):
+            product = load(products, j * len(gradient) + other)
+            store(gradient, other, fma(product, fall, load(gradient, other)))
+    store(block.coef, last, intercept)
+
+
+@subroutine
+def predict_held_out(problem: Problem, block: Block, moments: Moments, n_working: int) -> None:
+    """Fill `block.linear` for the rows that each fit left out."""
+    depth, linear, fold_start = moments.depth, moments.scratch, problem.fold_start
+    for place in range(depth):
+        store(linear, place, load(block.coef, len(block.coef) - 1))
+    for k in range(n_working):
+        j = block.working[k]
+        coef = load(block.coef, j)
+        for place in range(depth):
+            value = load(moments.dealt, j * depth + place)
+            store(linear, place, fma(value, coef, load(linear, place)))
+    for fold in range(len(moments.trains_on)):
+        for k in range(fold_start[fold], fold_start[fold + 1]):
+            block.linear[problem.held_out[k], fold] = linear[k - fold_start[fold], fold]
