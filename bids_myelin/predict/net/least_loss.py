@@ -91,7 +91,7 @@ def _loss_at(paths: Paths, index: int, tolerance: float) -> float:
             point = int(np.ceil(at) if side else at)
             if solved[fit, point] > tolerance:
                 queue(paths, fit, point, tolerance)
-            if paths.jobs.n_waiting[0] == WIDTH or fit == n_fits - 1:
+            if fit % WIDTH == WIDTH - 1 or fit == n_fits - 1:
                 solve(paths, np.int64(0))
     total = 0.0
     for fit in range(n_fits - 1):
