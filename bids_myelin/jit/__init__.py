@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numba
+from numba.core.types import unliteral
 
 from bids_myelin.jit.cache import KernelCache
 
@@ -18,12 +19,24 @@ def kernel(function: Callable[..., Any]) -> Any:
     return dispatcher
 
 
-def subroutine(function: Callable[..., Any]) -> Any:
+def subroutine(function: Callable[..., Any], **options: Any) -> Any:
     """Compile a function that only kernels call. It is cached as part of them."""
-    return _compile(function, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
+    options |= {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    dispatcher = _compile(function, error_model="numpy", **options)
+    # Numba would compile it afresh for each constant that it is given.
+    find = dispatcher.get_call_template
+    dispatcher.get_call_template = lambda given, named: find(tuple(map(unliteral, given)), named)
+    return dispatcher
 
 
 def inner_loop(function: Callable[..., Any]) -> Any:
     """Compile a subroutine into its callers. It may make no array, and so counts no references."""
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
-    return _compile(function, error_model="numpy", forceinline=True, **options)
+    return subroutine(function, forceinline=True, _nrt=False)
+
+
+def outer_loop(function: Callable[..., Any]) -> Any:
+    """Paste a subroutine that calls a large one into its callers.
+
+    Compiled alone, it would have LLVM optimise all that it calls once more.
+    """
+    return subroutine(function, inline="always")

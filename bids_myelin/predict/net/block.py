@@ -46,7 +46,7 @@ class Block(NamedTuple):
 def make_block(problem: Problem) -> Block:
     """Allocate a block for this problem."""
     n_columns, n_rows = problem.x.shape
-    by_column, by_row, single = _zeros(10, n_columns), _zeros(7, n_rows), _zeros(4, np.int64(1))
+    by_column, by_row, single = _zeros(10, n_columns), _zeros(7, n_rows), _zeros(4, 1)
     lists = np.zeros((3, n_columns + WIDTH), np.int64)
     # fmt: off
     return Block(

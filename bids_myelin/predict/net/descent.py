@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bids_myelin.jit import subroutine
+from bids_myelin.jit import outer_loop, subroutine
 from bids_myelin.jit.lanes import (
     Floats,
     Lanes,
@@ -43,7 +43,7 @@ NEARLY = 0.95
 UNCHECKED = 0.02
 
 
-@subroutine
+@outer_loop
 def descend(problem: Problem, block: Block, moments: Moments) -> bool:
     """Move `block.coef` to the optimum, predict the held-out rows, and tell whether that converged.
 
@@ -86,7 +86,7 @@ def descend(problem: Problem, block: Block, moments: Moments) -> bool:
     return False
 
 
-@subroutine
+@outer_loop
 def _descend_without_rows(
     problem: Problem, block: Block, moments: Moments, n_working: int, n_resting: int
 ) -> bool:
@@ -95,12 +95,12 @@ def _descend_without_rows(
     for _ in range(MAX_NEWTON_STEPS):
         least_squares_gradient(problem, block, moments, n_working)
         slack = 1.0 if settled else NEARLY
-        n_woken = wake_steep(block, block.resting, n_resting, n_working, np.int64(0), slack)
+        n_woken = wake_steep(block, block.resting, n_resting, n_working, 0, slack)
         if settled and not n_woken:
             break
         n_working, n_resting = n_working + n_woken, n_resting - n_woken
         learn(problem, moments, block.working, n_working)
-        settled = minimise_quadratic(problem.x, block, moments, moments.depth > 0, n_working, 0.0)
+        settled = minimise_quadratic(problem.x, block, moments, True, n_working, 0.0)
     predict_held_out(problem, block, moments, n_working)
     return settled
 

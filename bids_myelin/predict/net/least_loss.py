@@ -6,7 +6,7 @@ is far above its best, and then solved closely at the bottom of each dip that co
 
 import numpy as np
 
-from bids_myelin.jit import subroutine
+from bids_myelin.jit import outer_loop
 from bids_myelin.jit.lanes import WIDTH
 from bids_myelin.predict.net.paths import (
     LAST,
@@ -29,7 +29,7 @@ GIVE_UP_LOGISTIC, GIVE_UP_GAUSSIAN, RIVAL = 9.0, 25.0, 0.8
 MAX_LOGIT = float(np.log(1e5 - 1))
 
 
-@subroutine
+@outer_loop
 def choose_least_loss(paths: Paths, loss: Doubles) -> int:
     """Return the chosen index, and fill `loss` wherever it was worked out."""
     problem, n_rows = paths.problem, len(paths.problem.held_out)
@@ -65,7 +65,7 @@ def choose_least_loss(paths: Paths, loss: Doubles) -> int:
     return max(best, 0)
 
 
-@subroutine
+@outer_loop
 def _walk_down(paths: Paths, index: int, loss: Doubles, settled: Flags) -> int:
     """Go downhill, solving closely, to an index no higher than either neighbour."""
     while True:
@@ -80,7 +80,7 @@ def _walk_down(paths: Paths, index: int, loss: Doubles, settled: Flags) -> int:
         index = lowest
 
 
-@subroutine
+@outer_loop
 def _loss_at(paths: Paths, index: int, tolerance: float) -> float:
     """Solve the points about this index, or when rough just the later one, and score them."""
     problem, solved, prediction = paths.problem, paths.tolerance, paths.prediction
@@ -92,7 +92,7 @@ def _loss_at(paths: Paths, index: int, tolerance: float) -> float:
             if solved[fit, point] > tolerance:
                 queue(paths, fit, point, tolerance)
             if fit % WIDTH == WIDTH - 1 or fit == n_fits - 1:
-                solve(paths, np.int64(0))
+                solve(paths, 0)
     total = 0.0
     for fit in range(n_fits - 1):
         at = position(log_top, log_step, fit, index)

@@ -61,10 +61,10 @@ def make_moments(problem: Problem, wanted: bool) -> Moments:
         depth,
         aligned(n_columns * depth, WIDTH),
         aligned(depth, WIDTH),
-        aligned(len(problem.y), np.int64(1)),
+        aligned(len(problem.y), 1),
         aligned(n_folds, WIDTH),
         aligned(n_columns, WIDTH),
-        aligned(np.int64(1), WIDTH),
+        aligned(1, WIDTH),
         aligned(n_columns * n_columns, WIDTH),
         np.zeros(n_columns, np.bool_),
         aligned(depth + 1, WIDTH),
@@ -97,7 +97,7 @@ def _deal(problem: Problem, values: Floats, lanes: Floats, first: int, depth: in
 def _weigh(problem: Problem, moments: Moments, weights: Floats) -> None:
     """Give the rows new weights, and forget the products."""
     depth, dealt, weight = moments.depth, moments.dealt, moments.weight
-    _deal(problem, weights, weight, np.int64(0), depth)
+    _deal(problem, weights, weight, 0, depth)
     for j in range(len(moments.total)):
         mass = total = splat(0.0)
         for place in range(depth):

@@ -7,7 +7,7 @@ the predictions in doubt are solved ever more closely until the brackets allow o
 
 import numpy as np
 
-from bids_myelin.jit import inner_loop, subroutine
+from bids_myelin.jit import inner_loop, outer_loop, subroutine
 from bids_myelin.jit.lanes import WIDTH
 from bids_myelin.predict.net.paths import (
     LAST,
@@ -45,7 +45,7 @@ OF_MARGIN, OF_DOUBT = 0.3, 0.2
 REACH = 0.2
 
 
-@subroutine
+@outer_loop
 def choose_within_one_se(paths: Paths, errors: Doubles) -> int:
     """Return the chosen index, and fill `errors` with the rates that came to be settled."""
     tally = start_tally(paths)
@@ -68,7 +68,7 @@ def choose_within_one_se(paths: Paths, errors: Doubles) -> int:
             break
         if until < 0:
             _queue_doubts(paths, tally, matters, choice)
-            _solve_and_judge(paths, tally, np.int64(0))
+            _solve_and_judge(paths, tally, 0)
         else:
             until = min(head, until) if totals[UNKNOWN, min(head, until)] else until
             _trace(paths, tally, _most_wrong(paths, tally, until), until)
@@ -122,7 +122,7 @@ def _most_wrong(paths: Paths, tally: Tally, until: int) -> Integers:
     return rows[:count]
 
 
-@subroutine
+@outer_loop
 def _trace(paths: Paths, tally: Tally, rows: Integers, until: int) -> None:
     """Extend these rows' paths roughly, in steps that lengthen as the paths straighten."""
     log_step, index = paths.problem.log_step, 0
@@ -141,7 +141,7 @@ def _trace(paths: Paths, tally: Tally, rows: Integers, until: int) -> None:
             return
 
 
-@subroutine
+@outer_loop
 def _solve_and_judge(paths: Paths, tally: Tally, index: int) -> None:
     for lane in range(solve(paths, index)):
         judge(paths, tally, paths.jobs.fit[lane], paths.jobs.point[lane])

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bids_myelin.jit import inner_loop, subroutine
+from bids_myelin.jit import inner_loop, outer_loop, subroutine
 from bids_myelin.jit.lanes import (
     WIDTH,
     Floats,
@@ -75,10 +75,10 @@ def start_paths(problem: Problem, may_use_moments: bool) -> Paths:
         np.empty((n_fits, N_PENALTIES)),
         np.zeros((n_fits, N_PENALTIES), np.int64),
         aligned(n_fits * N_PENALTIES, n_columns),
-        aligned(np.int64(N_PENALTIES), n_rows),
+        aligned(N_PENALTIES, n_rows),
         aligned(WIDTH, n_columns),
         aligned(WIDTH, n_columns),
-        aligned(np.int64(N_PENALTIES), n_columns),
+        aligned(N_PENALTIES, n_columns),
         np.zeros(N_PENALTIES, np.int64),
         lists[2],
         np.zeros(1, np.int64),
@@ -250,13 +250,13 @@ def _note_miss(paths: Paths, index: int, count: int) -> None:
         store(paths.miss, index * tiles + tile, fma(total, splat(1 / paths.n_misses[index]), usual))
 
 
-@subroutine
+@outer_loop
 def full_fit(paths: Paths, index: int, coef: Doubles) -> float:
     """Solve closely on all rows; fill `coef` and return the intercept, on the data's own scale."""
     problem, fit = paths.problem, len(paths.tolerance) - 1
     if paths.tolerance[fit, index] > FINAL_TOLERANCE:
         queue(paths, fit, index, FINAL_TOLERANCE)
-        solve(paths, np.int64(0))
+        solve(paths, 0)
     solution = paths.solutions[paths.slot[fit, index]]
     intercept = problem.y_mean + problem.y_sd * solution[-1]
     for j in range(len(coef)):

@@ -53,7 +53,7 @@ class Tally(NamedTuple):
 @subroutine
 def start_tally(paths: Paths) -> Tally:
     """Begin with what the empty models predict."""
-    problem, padded, one = paths.problem, np.int64(TILES * WIDTH), np.int64(1)
+    problem, padded = paths.problem, TILES * WIDTH
     x, log_top, log_step, n = problem.x, problem.log_top, problem.log_step, len(problem.held_out)
     size = np.zeros(n)
     for j in range(len(x)):
@@ -63,9 +63,9 @@ def start_tally(paths: Paths) -> Tally:
         aligned(n, padded),
         aligned(n, padded),
         aligned(n, padded),
-        aligned(np.int64(VARIANCE + 1), padded),
-        aligned(one, padded),
-        aligned(one, padded),
+        aligned(VARIANCE + 1, padded),
+        aligned(1, padded),
+        aligned(1, padded),
         size,
     )
     for index in range(padded):
@@ -79,7 +79,7 @@ def start_tally(paths: Paths) -> Tally:
         size[row] = max(np.sqrt(size[row] / problem.n_features), 1.0)
         for index in range(padded):
             tally.at[row, index] = position(log_top, log_step, row, index)
-        _interpolate(paths, tally, row, np.int64(0), np.int64(0))
+        _interpolate(paths, tally, row, 0, 0)
     return tally
 
 

@@ -174,3 +174,17 @@ def test_one_wild_row_does_not_stall_the_fit(seed):
     for fit in (tune_net_loo(X, y), tune_net(X, y, np.arange(100) % 10)):
         assert fit.converged
         assert fit.coef.argmax() == 0
+
+
+@given(problems, st.sampled_from([3, 10, 15]), st.booleans())
+def test_a_tall_tables_moments_give_what_its_rows_give(problem, n_folds, has_wild_row):
+    X, y = random_problem(**problem | {"n": 600, "p": problem["p"] % 20 + 1, "noise": 2.0})
+    X[7] *= 1 + 30 * has_wild_row
+    folds, weights = np.arange(600) % 47 % n_folds, 1.0 + np.arange(600) % 3
+    options = {"family": problem["family"], "weights": weights}
+    tall = tune_net(X, y, folds, **options)
+    # Constant columns make it too wide for moments, but not so wide as to shorten the path.
+    wide = tune_net(np.c_[X, np.ones((600, 301 - X.shape[1]))], y, folds, **options)
+    assert tall.inner_loss[tall.index] == pytest.approx(wide.inner_loss[wide.index], rel=5e-3)
+    found = tall.penalty, tall.intercept, tall.coef
+    assert violation(X, y, weights, problem["family"], 0.5, *found) < 5e-5
