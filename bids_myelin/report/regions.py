@@ -22,6 +22,10 @@ class Region(NamedTuple):
     network: str = ""
     cortex: str = ""
 
+    def with_code(self, code: str) -> str:
+        """Give the words, if there are any, and then the code."""
+        return f"{self.words} ({code})" if self.words else code
+
 
 @cache
 def regions_of(atlas: Atlas) -> dict[str, Region]:

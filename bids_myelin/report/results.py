@@ -166,7 +166,7 @@ class Results(Stored):
 
     def named(self, name: str) -> str:
         """Give a parcel in words, with its code. Any other name stays as it is."""
-        return f"{where} ({name})" if (where := self.in_words(name)) else name
+        return self._regions.get(name, Region()).with_code(name)
 
     def dense_maps(self, kind: type[Table]) -> dict[str, np.ndarray]:
         """Read the maps of a table's columns, by name."""

@@ -8,7 +8,8 @@ from matplotlib import colormaps
 from bids_myelin.report.plots import cortex
 from bids_myelin.report.plots.colours import N_STEPS, Scale
 from bids_myelin.report.plots.effect_maps import _by_parcel
-from bids_myelin.report.sections.gallery import _stripes
+from bids_myelin.report.regions import regions_of
+from bids_myelin.report.sections.gallery import _in_words, _stripes
 from bids_myelin.surface.atlas import glasser
 from bids_myelin.surface.mesh import HEMISPHERES
 from bids_myelin.surface.template import template_surface
@@ -112,3 +113,11 @@ def test_merged_stripes_keep_a_lone_fault(n_features, where, fault):
     names, merged = _stripes([str(number) for number in range(n_features)], z)
     first, last = names[merged[0].tolist().index(fault)].split(" to ")
     assert int(first) <= where <= int(last)
+
+
+def test_a_note_in_the_gallery_is_put_in_words():
+    note = "T1w fwhm_avg 5.2 IQR high; map deviates in R_PGi_ROI -6.1, own +4.0 SD"
+    assert _in_words(note, regions_of(glasser())) == (
+        "T1w fwhm_avg 5.2 IQR high (blur); "
+        "map deviates in right inferior parietal, area PGi (R_PGi_ROI) -6.1, own +4.0 SD"
+    )

@@ -35,7 +35,7 @@ def write_result_report(results: Results) -> None:
     """Report on one target and model, or on norms alone."""
     if isinstance(results.findings, Normed):
         title = "Each person against the norms"
-        _write(results, title, answer(results), {}, methods=methods(results))
+        _write(results, title, answer(results), {})
         return
     if isinstance(results.findings, Contrasted):
         measured = results.measured and f" in {results.measured}"
@@ -44,14 +44,14 @@ def write_result_report(results: Results) -> None:
             **effects_sections(results),
             "Excluded": ([], [listings.excluded_parcels(results)]),
         }
-        _write(results, title, answer(results), sections, methods=methods(results))
+        _write(results, title, answer(results), sections)
         return
     is_scored = isinstance(results.findings, Scored)
     sections = (
         _sections(results) if is_scored else {"Predictions": ([], [listings.people(results)])}
     )
     title = f"Prediction of {results.target}{results.measured and f' from {results.measured}'}"
-    _write(results, title, answer(results), sections, methods=methods(results))
+    _write(results, title, answer(results), sections)
 
 
 def _sections(results: Results) -> Sections:
@@ -115,7 +115,7 @@ def write_checks_report(results: Results, checked: Checked) -> None:
     }
     headline = f"Quality was checked for {count(qa.n_visits, 'visit')}."
     opening = Answer("untested", headline, points)
-    _write(results, "Quality checks", opening, {}, methods=methods(results))
+    _write(results, "Quality checks", opening, {})
 
 
 def _write(results: Results, title: str, opening: Answer, sections: Sections, **more: Any) -> None:
@@ -141,7 +141,7 @@ def _write(results: Results, title: str, opening: Answer, sections: Sections, **
         **explored(results, filled, results.atlas, analysed_people),
         "own_maps": own_maps(results),
         "rules": checklist(results),
-        "methods": None,
+        "methods": methods(results),
         "parts": [],
     }
     write_page(results.folder / REPORT, "analysis.html", **content | more)

@@ -11,7 +11,9 @@ from bids_myelin.report.sections.filling import Sections
 from bids_myelin.report.words import number, signed
 from bids_myelin.results import tables
 
-_MOST_CLUSTERS, _MOST_PARCELS = 50, 5
+_MOST_CLUSTERS, _MOST_PARCELS = 50, 3
+_QUESTIONS = {tables.Bends.file: "Bend", tables.Interactions.file: "Interaction"}
+_SIDES = {"L": "left", "R": "right"}
 
 
 def map_sections(results: Results) -> Sections:
@@ -28,7 +30,7 @@ def _clusters(results: Results) -> Listing | None:
         return None
     table = whole.largest(whole.area_mm2, _MOST_CLUSTERS)
     peaks = zip(table.peak_x_mm, table.peak_y_mm, table.peak_z_mm, strict=True)
-    covered = [each.split("; ") for each in table.parcels]
+    questions = [_QUESTIONS.get(file, "Effect") for file in table.table]
     is_main = (table.table == tables.GroupDifferences.file).all()
     return tabulate(
         "Clusters",
@@ -39,9 +41,9 @@ def _clusters(results: Results) -> Listing | None:
             cut(table, whole),
         ),
         Column("Cluster", table.cluster, number),
-        Column("Question", () if is_main else table.table),
+        Column("Question", () if is_main else questions),
         Column("Direction", () if is_main else table.contrast),
-        Column("Side", table.hemisphere),
+        Column("Side", map(_SIDES.get, table.hemisphere)),
         Column("Peak in", table.name, names_regions=True),
         Column("Family-wise p", table.p_fwer, number),
         Column("Area (mm²)", table.area_mm2, number),
@@ -49,15 +51,16 @@ def _clusters(results: Results) -> Listing | None:
         Column("Peak t", table.t, signed),
         Column("Peak z", table.z, signed),
         Column("Peak at", [", ".join(f"{mm:z.0f}" for mm in peak) for peak in peaks]),
-        Column(
-            "Parcels",
-            [
-                "; ".join(each[:_MOST_PARCELS]) + ("; …" if each[_MOST_PARCELS:] else "")
-                for each in covered
-            ],
-        ),
+        Column("Parcels", [_covered(results, each) for each in table.parcels]),
         file=table.file,
     )
+
+
+def _covered(results: Results, parcels: str) -> str:
+    """Put the first of a cluster's parcels, each stored as ``name (share)``, in words."""
+    shares = [each.rpartition(" (") for each in parcels.split("; ") if each]
+    said = [f"{results.named(name)} {share[:-1]}" for name, _, share in shares[:_MOST_PARCELS]]
+    return "; ".join(said) + ("; …" if shares[_MOST_PARCELS:] else "")
 
 
 def _correlations(results: Results) -> Listing | None:

@@ -4,6 +4,7 @@ A map is a byte for each parcel, and the page's lookup from pixels to parcels se
 thousand people then take a megabyte, where a picture of each would take fifty.
 """
 
+import re
 from typing import Any
 from zlib import crc32
 
@@ -12,17 +13,20 @@ import numpy as np
 from bids_myelin.dataset.derivatives.names import visit_report_path
 from bids_myelin.dataset.visit import Visit
 from bids_myelin.quality.decisions import VOCABULARY
+from bids_myelin.quality.metrics import ENGINE_JUDGED, JUDGED
 from bids_myelin.report.page_parts.page import link
 from bids_myelin.report.plots.colours import DEVIATION, Scale
 from bids_myelin.report.plots.embedding import encoded
+from bids_myelin.report.regions import Region, regions_of
 from bids_myelin.report.results import Results
 from bids_myelin.results import tables
 from bids_myelin.tables.spelling import bare_label
 
 _MOST_STRIPES = 400
+_MOST_NAMED = 3  # parcels in the note under a visit
 # The columns that gallery.js takes as they are.
 _COPIED = (
-    *("participant_id", "session_id", "source", "reason", "scan_verdict", "deviant_parcels"),
+    *("participant_id", "session_id", "source", "reason", "scan_verdict"),
     *("rank", "deviation", "similarity", "level", "worst_iqrs", "excluded", "look_first"),
 )
 
@@ -63,14 +67,30 @@ def _rows(results: Results, table: tables.QaVisits, maps: np.ndarray) -> list[di
     ids = zip(table.participant_id, table.session_id, strict=True)
     pages = (visit_report_path(results.output_dir, Visit(*map(bare_label, pair))) for pair in ids)
     flags = zip(table.scan_flags, table.map_flags, strict=True)
+    regions = regions_of(atlas) if (atlas := results.qa_atlas) else {}
+    furthest = (re.split(r"(?<=\.\d), ", each)[:_MOST_NAMED] for each in table.deviant_parcels)
     columns = table.only(*_COPIED) | {
-        "flags": ["; ".join(filter(None, pair)) for pair in flags],
+        "flags": [_in_words("; ".join(filter(None, pair)), regions) for pair in flags],
+        "furthest": [_in_words(", ".join(each), regions) for each in furthest],
         "name": table.visit_names(),
         "checksum": [crc32(values.tobytes()) for values in maps],
         "link": [link(page, results.top) if results.run.qa.map_qa.atlas else "" for page in pages],
     }
     rows = zip(*(map(_shortened, values.tolist()) for values in columns.values()), strict=True)
     return [dict(zip(columns, row, strict=True)) for row in rows]
+
+
+def _in_words(note: str, regions: dict[str, Region]) -> str:
+    """Say where a note's parcels lie, as in ``L_4_ROI +3.1``, and what its metrics show."""
+
+    def parcel(found: re.Match[str]) -> str:
+        return regions.get(found[0], Region()).with_code(found[0])
+
+    def metric(found: re.Match[str]) -> str:
+        judged = JUDGED.get(found[1]) or ENGINE_JUDGED.get(found[1])
+        return f"{found[0]} ({judged.shows})" if judged else found[0]
+
+    return re.sub(r"(\w+) [\d.]+ IQR \w+", metric, re.sub(r"\S+(?= [+-]\d)", parcel, note))
 
 
 def _shortened(value: object) -> object:

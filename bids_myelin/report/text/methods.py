@@ -7,6 +7,7 @@ from bids_myelin.predict.models import MODELS
 from bids_myelin.predict.settings import MOST_COMPONENTS
 from bids_myelin.report import words
 from bids_myelin.report.results import Results
+from bids_myelin.report.text.comparison_methods import describe_comparison, merged
 from bids_myelin.report.text.data_methods import describe_data, describe_parcel_qa, describe_quality
 from bids_myelin.report.text.effects_methods import describe_effects, restrictions, standard_errors
 from bids_myelin.report.text.gaps import describe_others
@@ -16,7 +17,7 @@ from bids_myelin.report.text.norms import describe_norms
 from bids_myelin.report.text.references import WORKS, Citations
 from bids_myelin.report.words import sentences
 from bids_myelin.results import tables
-from bids_myelin.results.findings import Checked, Contrasted, Fitted, Validated
+from bids_myelin.results.findings import Checked, Compared, Contrasted, Fitted, Validated
 
 _BALANCE = {
     "threshold": "A class was called when its probability was highest relative to its share of "
@@ -55,7 +56,7 @@ def methods(results: Results) -> Methods:
     Parameters
     ----------
     results
-        Any result but a comparison, whose parts have methods of their own.
+        Any result, or a comparison of several.
 
     Returns
     -------
@@ -63,6 +64,19 @@ def methods(results: Results) -> Methods:
         Paragraphs to copy into a paper, with their references.
     """
     cite = Citations()
+    if isinstance(results.findings, Compared):
+        names = [row.name for row in results.findings.results]
+        own = [_paragraphs(part, cite) for part in results.parts]
+        paragraphs = [
+            describe_comparison(results, names),
+            *merged(dict(zip(names, own, strict=True))),
+        ]
+    else:
+        paragraphs = _paragraphs(results, cite)
+    return Methods(paragraphs, cite.references(), cite.bibtex())
+
+
+def _paragraphs(results: Results, cite: Citations) -> list[str]:
     paragraphs = [sentences(describe_data(results, cite), describe_quality(results, cite))]
     if isinstance(results.findings, Checked):
         paragraphs.append(describe_parcel_qa(results, cite, "Over everyone who remained"))
@@ -81,7 +95,7 @@ def methods(results: Results) -> Methods:
             describe_others(results, cite),
         ]
     paragraphs.append(describe_norms(results, cite))
-    return Methods(list(filter(None, paragraphs)), cite.references(), cite.bibtex())
+    return list(filter(None, paragraphs))
 
 
 def outer_folds(results: Results) -> str:

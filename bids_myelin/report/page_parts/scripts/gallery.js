@@ -103,7 +103,7 @@ function findings(visit) {
   const cell = element("td", { colSpan: layers.length + scoreHeadings.length });
   const label = visit.look_first ? element("b", {}, "Look first: ") : "Flagged: ";
   if (visit.flags) cell.append(label, visit.flags, ". ");
-  else if (visit.deviant_parcels) cell.append(`Furthest out: ${visit.deviant_parcels}. `);
+  else if (visit.furthest) cell.append(`Furthest out: ${visit.furthest} SD. `);
   if (visit.scan_verdict === "fail") cell.append(element("b", {}, "Fails scan QA."));
   return element("tr", { className: "findings" }, cell);
 }
