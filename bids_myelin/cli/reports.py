@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 
 Level = Callable[[argparse.Namespace, RunSettings], None]
 # Figures are made of many small objects, so Python would look for garbage hundreds of times.
-_OBJECTS_BETWEEN_COLLECTIONS = 500_000
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -139,9 +139,6 @@ def _seldom_collecting() -> Iterator[None]:
     try:
         yield
     finally:
-        # Make the new objects old, or the next collection would go through them all at once.
-        gc.freeze()
-        gc.unfreeze()
         gc.set_threshold(*usual)
 
 

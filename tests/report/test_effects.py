@@ -81,7 +81,7 @@ def test_a_bend_is_found_and_a_null_result_says_what_it_could_find(study):
         "--target", "age", "noise", "--no-prediction", "--permutations", 99, "--parcel-qa", "none"
     )
     assert text_of(top / "report.html", "answer").startswith("1 of 2 targets go with some feature")
-    assert "related each feature to noise [noise]." in text_of(top / "report.html", "methods")
+    assert "feature to noise in 40 people [noise]." in text_of(top / "report.html", "methods")
     bends = table(top / "age", "bends")
     assert bends.index[bends.p_fwer <= 0.05].tolist() == ["region5"]
     assert "people_bends" in figures_of(top / "age")
