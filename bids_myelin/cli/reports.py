@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 
 Level = Callable[[argparse.Namespace, RunSettings], None]
 # Figures are made of many small objects, so Python would look for garbage hundreds of times.
-_OBJECTS_BETWEEN_COLLECTIONS = 200_000
+_OBJECTS_BETWEEN_COLLECTIONS = 400_000
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -128,6 +128,8 @@ def _draw_group(args: argparse.Namespace, run: RunSettings) -> None:
         raise MissingInputError(
             f"{folder} does not exist. Check --name, or run the group level without --reports-only."
         )
+    # This lasts until `main` ends, since the program need never free its figures.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     draw_results(folder)
     log.info("Reports: %s, and %s for reviewing quality.", folder / REPORT, QA_PAGE)
 

@@ -23,7 +23,6 @@ from bids_myelin.results import tables
 from bids_myelin.tables.spelling import bare_label
 
 _MOST_STRIPES = 400
-_MOST_NAMED = 3  # parcels in the note under a visit
 # The columns that gallery.js takes as they are.
 _COPIED = (
     *("participant_id", "session_id", "source", "reason", "scan_verdict"),
@@ -68,10 +67,10 @@ def _rows(results: Results, table: tables.QaVisits, maps: np.ndarray) -> list[di
     pages = (visit_report_path(results.output_dir, Visit(*map(bare_label, pair))) for pair in ids)
     flags = zip(table.scan_flags, table.map_flags, strict=True)
     regions = regions_of(atlas) if (atlas := results.qa_atlas) else {}
-    furthest = (re.split(r"(?<=\.\d), ", each)[:_MOST_NAMED] for each in table.deviant_parcels)
+    furthest = (re.split(r"(?<=\.\d), ", each)[0] for each in table.deviant_parcels)
     columns = table.only(*_COPIED) | {
         "flags": [_in_words("; ".join(filter(None, pair)), regions) for pair in flags],
-        "furthest": [_in_words(", ".join(each), regions) for each in furthest],
+        "furthest": [_in_words(each, regions) for each in furthest],
         "name": table.visit_names(),
         "checksum": [crc32(values.tobytes()) for values in maps],
         "link": [link(page, results.top) if results.run.qa.map_qa.atlas else "" for page in pages],

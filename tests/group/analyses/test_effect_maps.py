@@ -9,6 +9,7 @@ import pytest
 from bids_myelin.cli.main import main
 from bids_myelin.demo.study import simulate_study
 from bids_myelin.group.analyses import effect_maps
+from bids_myelin.report.regions import regions_of
 from bids_myelin.stats.maps import analysis
 from bids_myelin.surface.atlas import glasser
 from bids_myelin.surface.cifti import read_dense, read_named_maps, write_dscalar
@@ -86,6 +87,8 @@ def test_planted_patches_are_found_mapped_and_reported(
     assert alike.p_fwer[0] == 1 / 40 < alike.p[1]
     page = (folder / "report.html").read_text()
     assert f"{len(clusters)} clusters of vertices differ" in page
+    largest = clusters.parcels[0].split()[0]
+    assert f"{regions_of(glasser())[largest].words} ({largest}) " in page
     assert "could not be drawn" not in page
     assert str(tmp_path) not in page + (folder / "summary.json").read_text()
     for words in ("(Smith and Nichols 2009)", "39 rotations", "The effect at each vertex"):
