@@ -22,11 +22,11 @@ import pandas as pd
 
 from benchmarks.shapes import Shape
 from bids_myelin.api import arguments, load_study
+from bids_myelin.atomic import write_json
 from bids_myelin.dataset.derivatives.store import VisitMaps, prepare_output, store_visit
 from bids_myelin.dataset.visit import Visit
 from bids_myelin.demo.cortex import typical_map
 from bids_myelin.quality.metrics import METRICS, SPACING
-from bids_myelin.atomic import write_json
 from bids_myelin.surface.atlas import glasser
 from bids_myelin.surface.cifti import write_dscalar
 from bids_myelin.surface.template import template_areas

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import fdtrc
 
+from bids_myelin.stats.kernels.freedom import part_moments
 from bids_myelin.study.design import Design, rows_by_code
 
 # As in R's lm: a column with less than this share of its length left is collinear.
@@ -225,9 +226,9 @@ class Sandwich(NamedTuple):
 
     basis: np.ndarray  # (designs, rows, columns): the tested directions, and then the base
     across: np.ndarray  # (designs, effects, rows): a residual's part in its family's change
-    fitted: np.ndarray  # (designs, families, effects, columns): that change for each of `basis`
     kinds: np.ndarray  # (designs, families)
     part_df: np.ndarray  # (designs, kinds)
+    unseen: np.ndarray  # (designs,): how much of the effects' variance shows in no residual
 
     @classmethod
     def of(
@@ -240,8 +241,10 @@ class Sandwich(NamedTuple):
             each.reduceat(classes[:, order], starts, axis=1) for each in (np.minimum, np.maximum)
         )
         codes, kinds = np.unique(np.where(least == most, least, -2), return_inverse=True)
-        kinds, across = kinds.reshape(least.shape), np.empty((n_designs, df, n_rows))
-        fitted = np.empty((n_designs, len(sizes), df, basis.shape[2]))
+        kinds, across = (
+            np.ascontiguousarray(kinds).reshape(least.shape),
+            np.empty((n_designs, df, n_rows)),
+        )
         for alike in rows_by_code(sizes):
             rows = families.rows(alike)
             own, plain = basis[:, rows], tested[:, rows].mT
@@ -252,11 +255,13 @@ class Sandwich(NamedTuple):
                 swayed, singular, _ = np.linalg.svd(own, full_matrices=False)
                 growth = _inflation(singular)[:, :, None] - 1
                 inflated = plain + (plain @ swayed * growth) @ swayed.mT
-            across[:, :, rows], fitted[:, alike] = inflated.transpose(0, 2, 1, 3), inflated @ own
-        lengths = np.add.reduceat(across[:, :, order] ** 2, starts, axis=2)
-        by_effect = fitted.transpose(0, 2, 1, 3)
-        part_df = [_satterthwaite(lengths, by_effect, kinds == kind) for kind in range(len(codes))]
-        return cls(basis, across, fitted, kinds, np.transpose(part_df))
+            across[:, :, rows] = inflated.transpose(0, 2, 1, 3)
+        in_order = basis.take(order, axis=1), across.take(order, axis=2)
+        means, variances = part_moments(*in_order, np.append(starts, n_rows), kinds, len(codes))
+        variance = variances.sum(axis=2)
+        part_df = (means**2).sum(axis=2) / np.where(variance > ROUNDING, variance, np.inf)
+        # Under equal errors of variance 1, the parts are expected to add up to 1 for each effect.
+        return cls(basis, across, kinds, np.maximum(part_df, 1), df - means.sum(axis=(1, 2)))
 
 
 def _sandwich(
@@ -267,11 +272,9 @@ def _sandwich(
     The last says whether some of the covariance is beyond the residuals' reach.
     """
     families, df = Families.of(spread.family), tested.shape[1]
-    _, [across], [fitted], [kinds], [part_df] = Sandwich.of(
+    _, [across], [kinds], [part_df], [unseen] = Sandwich.of(
         tested[None], base, families, spread.classes[None]
     )
-    # Under equal errors of variance 1, the parts are expected to add up to 1 for each effect.
-    unseen = df - (across**2).sum() + (fitted**2).sum()
     parts = np.zeros((len(part_df), errors.shape[1], df, df))
     step = max(BLOCK // (df * errors.shape[1]), 1)
     for alike in rows_by_code(families.sizes * len(parts) + kinds):
@@ -280,19 +283,6 @@ def _sandwich(
             changes = (across[:, rows].transpose(1, 0, 2) @ errors[rows]).transpose(2, 1, 0)
             parts[kinds[alike[0]]] += changes @ changes.mT
     return parts, part_df, bool(unseen > _MOST_UNSEEN)
-
-
-def _satterthwaite(lengths: np.ndarray, fitted: np.ndarray, chosen: np.ndarray) -> np.ndarray:
-    """Give the df of the chosen families' part of the variance, were all their errors alike.
-
-    `lengths` is (designs, effects, families), `fitted` has columns too, and `chosen` no effects.
-    """
-    lengths, fitted = lengths * chosen[:, None], fitted * chosen[:, None, :, None]
-    taken = np.einsum("...c,...c->...", fitted, fitted)
-    means = ((lengths - taken).sum(axis=2) ** 2).sum(axis=1)
-    variance = (lengths * (lengths - 2 * taken)).sum(axis=(1, 2))
-    variance += ((fitted.mT @ fitted) ** 2).sum(axis=(1, 2, 3))
-    return np.maximum(means / np.where(variance > ROUNDING, variance, np.inf), 1)
 
 
 def _wald(

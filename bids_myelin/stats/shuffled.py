@@ -147,7 +147,7 @@ class ShuffledTest:
         order, labels = self._families.order, scales.labels.astype(np.float32)
         slopes = _tiled(scales.slopes)
         in_tile = np.count_nonzero(slopes, axis=(1, 2)) > 0
-        step = np.clip(_MOST_WEIGHTS // (n_rows * (n_base + df) * df**2), 1, _MOST_SHUFFLES)
+        step = np.clip(_MOST_WEIGHTS // (n_rows * (n_base + df)), 1, _MOST_SHUFFLES)
         found = _on_cache_line((step, 2, len(self._tiles) * TILE))
         for start in range(0, len(sources), step):
             some = sources[start : start + step]
@@ -174,18 +174,15 @@ class ShuffledTest:
         sandwich = Sandwich.of(tested, self.base, self._families, self.spread.classes[sources])
         # Rescaling the rows of every response is the same as rescaling their weights.
         factors = (shared[sources] / shared)[:, None, :]
-        unit, (later, earlier) = np.eye(df), np.tril_indices(df, -1)
-        forms = np.vstack([unit, unit[later] + unit[earlier]])
         counts = (sandwich.kinds[:, :, None] == np.arange(sandwich.part_df.shape[1])).sum(axis=1)
         return Weights(
             starts=np.append(starts, len(order)).astype(np.uint32),
             project=_floats((sandwich.basis.mT * factors)[:, :, order]),
-            across=_floats((forms @ sandwich.across * factors)[:, :, order]),
-            fitted=_floats((forms @ sandwich.fitted).transpose(0, 2, 1, 3)),
+            across=_floats((sandwich.across * factors)[:, :, order]),
+            basis=_floats((sandwich.basis / factors.mT)[:, order]),
             by_kind=sandwich.kinds.argsort(axis=1, kind="stable").astype(np.uint32),
             kind_starts=np.pad(counts.cumsum(axis=1), ((0, 0), (1, 0))).astype(np.uint32),
             part_df=_floats(sandwich.part_df * (counts > 0)),
-            n_effects=df,
             n_refitted=sandwich.basis.shape[2] if np.ptp(shared) else df,
         )
 

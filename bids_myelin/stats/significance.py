@@ -60,7 +60,10 @@ def at_least_uniform(null: np.ndarray) -> np.ndarray:
 
     Their order, and so the dependence between the tests, is kept.
     """
-    return np.maximum(null, -np.log(share_as_small(null, null)))
+    order, shares = null.argsort(axis=None), np.empty(null.size)
+    ascending = null.ravel()[order]  # which are found several times faster
+    shares[order] = share_as_small(ascending, ascending)
+    return np.maximum(null, -np.log(shares).reshape(null.shape))
 
 
 def fdr(p_values: np.ndarray) -> np.ndarray:

@@ -7,9 +7,10 @@ Large arrays are in single precision, as the elastic net's are.
 
 import numpy as np
 from scipy.linalg.blas import ssyrk
-from scipy.linalg.lapack import sorghr, ssytrd
 
-from bids_myelin.jit import inner_loop, kernel
+from bids_myelin.jit import inner_loop, kernel, subroutine
+from bids_myelin.jit.lanes import WIDTH, Lanes, fma, load, splat, store
+from bids_myelin.predict.models.tridiagonal import tridiagonal
 
 # A direction with less than this share of the largest one's variance is collinear.
 _COLLINEAR = 1e-10
@@ -17,8 +18,6 @@ _COLLINEAR = 1e-10
 _JITTER = 1e-6
 # The columns' products lose digits where a fit is nearly exact, so they need rows to spare.
 _ROWS_PER_COLUMN = 1.25
-_LAPACK_BLOCK = 32
-_WHOLE_VECTORS = 32  # a short loop over a multiple of this has no slow remainder
 
 
 class Ridge:
@@ -68,7 +67,7 @@ class Ridge:
         products = ssyrk(1 / self.variance, Z.T, trans=self._is_wide, lower=True)
         if self._is_wide:  # without variance, these directions would swamp G at small penalties
             products = ssyrk(1, self._fixed.T, 1, products, lower=True, overwrite_c=True)
-        self._diagonal, self._beside, self._rotation = _tridiagonal(products)
+        self._diagonal, self._beside, self._rotation = tridiagonal(products)
         self._diagonal += _JITTER * self._diagonal.max()
         self._basis = self._rotation
         if not self._is_wide:
@@ -104,18 +103,6 @@ class Ridge:
         rotated = (self._basis @ y)[:, None]
         part = _solve(self._diagonal, self._beside, penalty, rotated)[:, 0] @ self._rotation
         return part / self.variance @ self.Z if self._is_wide else part / self.variance**0.5
-
-
-def _tridiagonal(symmetric: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Give the diagonal of R @ symmetric @ R.T, the values beside it, and the rotation R.
-
-    Only the lower triangle is read.
-    """
-    if len(symmetric) == 1:
-        return symmetric[0], symmetric[0, :0], np.ones_like(symmetric)
-    room = {"lwork": _LAPACK_BLOCK * len(symmetric), "overwrite_a": True}
-    reflectors, diagonal, beside, scales, _ = ssytrd(symmetric, lower=True, **room)
-    return diagonal, beside, sorghr(reflectors, scales, **room)[0].T
 
 
 @kernel
@@ -216,40 +203,70 @@ def _inverse_blocks(
     n, width = basis.shape[1], 1
     for family in range(len(starts) - 1):
         width = max(width, starts[family + 1] - starts[family])
-    inverses, room = np.zeros((len(penalties), n, width)), -(-n // _WHOLE_VECTORS) * _WHOLE_VECTORS
-    padded = np.zeros((len(basis), room), np.float32)
-    for k in range(len(basis)):
-        for i in range(n):
-            padded[k, i] = basis[k, i]
+    # Elimination makes G a sum of outer products: of each row of `basis` less a multiple of the
+    # row before it, and of the fixed directions.
+    multipliers = np.zeros((len(penalties), len(basis) + len(fixed)), np.float32)
+    factors, shares = np.empty_like(multipliers), np.empty(len(penalties))
     for place, penalty in enumerate(penalties):
-        # Relatives are neighbours, so only the bands of G near its diagonal are needed.
-        bands, row, pivot = np.zeros((width, room), np.float32), np.zeros(room, np.float32), 1.0
-        for k in range(len(diagonal)):
+        inverse, shares[place] = 1.0, penalty / (1 + penalty) if is_wide else 1.0
+        for k in range(len(basis)):
             off = beside[k - 1] if k else 0.0
-            multiplier = np.float32(off / pivot)
-            pivot = diagonal[k] + penalty - off * off / pivot
-            for i in range(room):
-                row[i] = padded[k, i] - multiplier * row[i]
-            _add_bands(bands, row, np.float32((penalty if is_wide else -1.0) / pivot))
-        share = penalty / (1 + penalty) if is_wide else 1.0
-        for k in range(len(fixed)):
-            _add_bands(bands, fixed[k], np.float32(-share))
+            multipliers[place, k] = off * inverse
+            inverse = 1 / (diagonal[k] + penalty - off * off * inverse)
+            factors[place, k] = (penalty if is_wide else -1.0) * inverse
+        factors[place, len(basis) :] = -shares[place]
+    bands = _bands(basis, fixed, multipliers, factors, width)
+    inverses = np.zeros((len(penalties), n, width))
+    for place in range(len(penalties)):
+        added = (not is_wide) + 10 * _JITTER * shares[place]
         for family in range(len(starts) - 1):
             start, size = starts[family], starts[family + 1] - starts[family]
+            if size == 1:
+                inverses[place, start, 0] = 1 / (bands[place, 0, start] + added)
+                continue
             for a in range(size):
                 for b in range(size):
-                    inverses[place, start + a, b] = bands[abs(a - b), start + min(a, b)]
-                inverses[place, start + a, a] += (not is_wide) + 10 * _JITTER * share
+                    inverses[place, start + a, b] = bands[place, abs(a - b), start + min(a, b)]
+                inverses[place, start + a, a] += added
             _invert(inverses[place], start, size)
     return inverses
 
 
+@subroutine
+def _bands(
+    basis: np.ndarray, fixed: np.ndarray, multipliers: np.ndarray, factors: np.ndarray, width: int
+) -> np.ndarray:
+    """Give (penalties, width, rows) of G from its diagonal on, since relatives are neighbours."""
+    n_vectors = -(-basis.shape[1] // WIDTH)
+    bands = np.empty((len(factors), width, n_vectors * WIDTH), np.float32)
+    # A few columns at a time stay in the processor's cache for all the penalties.
+    strip = np.zeros((factors.shape[1], WIDTH + width - 1), np.float32)
+    for vector in range(n_vectors):
+        _copy_columns(basis, vector * WIDTH, strip)
+        _copy_columns(fixed, vector * WIDTH, strip[len(basis) :])
+        for place in range(len(factors)):
+            for gap in range(width):
+                band = _band(strip, gap, multipliers[place], factors[place])
+                store(bands[place, gap], vector, band)
+    return bands
+
+
 @inner_loop
-def _add_bands(bands: np.ndarray, vector: np.ndarray, factor: np.float32) -> None:
-    """Add `factor` times the vector's outer product."""
-    for gap in range(len(bands)):
-        for i in range(len(vector) - gap):
-            bands[gap, i] += factor * vector[i] * vector[np.uint64(i + gap)]
+def _copy_columns(source: np.ndarray, first: int, target: np.ndarray) -> None:
+    for k in range(len(source)):
+        for i in range(min(target.shape[1], source.shape[1] - first)):
+            target[k, i] = source[k, np.uint64(first + i)]
+
+
+@inner_loop
+def _band(strip: np.ndarray, gap: int, multipliers: np.ndarray, factors: np.ndarray) -> Lanes:
+    here = there = total = splat(0.0)
+    for k in range(len(strip)):
+        carried = splat(-multipliers[k])
+        here = fma(carried, here, load(strip[k], 0))
+        there = fma(carried, there, load(strip[k, gap:], 0))
+        total = fma(splat(factors[k]) * here, there, total)
+    return total
 
 
 @inner_loop

@@ -28,25 +28,21 @@ _VECTORS = 4
 TILE = _VECTORS * WIDTH
 # The least variance, as a share of the whole and of a response's sum of squares, which is 1.
 _FLOOR, _LEAST_VARIANCE = 1e-7, 1e-14
+_FAMILIES_AT_ONCE = 32  # whose changes to several effects stay in the cache
 
 Row = tuple[Lanes, Lanes, Lanes, Lanes]
 
 
 class Weights(NamedTuple):
-    """What each shuffle's test makes of the rows, which lie family by family.
-
-    A *form* is one effect, or the sum of two, whose variance then gives their covariance. The
-    effects come first, and then their pairs in the order (1, 0), (2, 0), (2, 1) and so on.
-    """
+    """What each shuffle's test makes of the rows, which lie family by family."""
 
     starts: np.ndarray  # (families + 1,) each family's first row
     project: Floats  # (shuffles, coefficients, rows): the effects, and then the base's columns
-    across: Floats  # (shuffles, forms, rows): a row's part in its family's change to a form
-    fitted: Floats  # (shuffles, forms, families, coefficients): what the fit takes off that change
+    basis: Floats  # (shuffles, rows, coefficients): what turns them into a row's fitted value
+    across: Floats  # (shuffles, effects, rows): a residual's part in its family's change to each
     by_kind: np.ndarray  # (shuffles, families) in the order of their kinds
     kind_starts: np.ndarray  # (shuffles, kinds + 1) places in `by_kind`
     part_df: Floats  # (shuffles, kinds), 0 for a kind without families
-    n_effects: int
     n_refitted: int  # the coefficients that are not zero in a tile without scales of its own
 
 
@@ -68,12 +64,13 @@ def robust_tests(tiles: Floats, weights: Weights, own: OwnScales, found: Floats)
     the residual degrees of freedom. Where there is no test, the first is 0.
     """
     _, n_coefficients, n_rows = weights.project.shape
-    n_forms, n_kinds = weights.across.shape[1], weights.part_df.shape[1]
+    n_effects, n_kinds = weights.across.shape[1], weights.part_df.shape[1]
     memory = (
         aligned(n_rows, TILE),
         aligned(n_coefficients, TILE),
-        aligned(n_forms * n_kinds, TILE),
-        aligned((n_kinds + 2) * weights.n_effects**2, WIDTH),
+        aligned(n_effects * _FAMILIES_AT_ONCE, TILE),
+        aligned(n_kinds * n_effects**2, TILE),
+        aligned(2 * n_effects**2, WIDTH),
     )
     _test_tiles(tiles, weights, own, found, memory)
 
@@ -82,7 +79,7 @@ def robust_tests(tiles: Floats, weights: Weights, own: OwnScales, found: Floats)
 def _test_tiles(
     tiles: Floats, weights: Weights, own: OwnScales, found: Floats, memory: tuple[Floats, ...]
 ) -> None:
-    rescaled, coefficients, variances, scratch = memory
+    rescaled, coefficients, changes, variances, scratch = memory
     for tile in range(len(tiles)):
         values, n_used = tiles[tile], weights.n_refitted
         if own.in_tile[tile]:
@@ -91,8 +88,15 @@ def _test_tiles(
             if own.in_tile[tile]:
                 _rescale(tiles[tile], own, shuffle, own.slopes[tile], rescaled)
             _project(values, weights.project[shuffle], n_used, coefficients)
-            _sum_changes(values, weights, shuffle, coefficients, n_used, variances)
-            n, part_df = weights.n_effects, weights.part_df[shuffle]
+            n, part_df, used = (
+                weights.across.shape[1],
+                weights.part_df[shuffle],
+                coefficients[:n_used],
+            )
+            if n == 1:
+                _sum_squares(values, weights, shuffle, used, variances)
+            else:
+                _sum_products(values, weights, shuffle, used, changes, variances)
             for vector in range(_VECTORS):
                 if n == 1:
                     root, df = _welch(load(coefficients, vector), variances, vector, part_df)
@@ -108,24 +112,29 @@ def _filled(number: float) -> Row:
 
 
 @inner_loop
-def _add_row(total: Row, weight: float, matrix: Floats, row: int) -> Row:
-    factor, first = splat(weight), _VECTORS * row
+def _load_row(matrix: Floats, row: int) -> Row:
+    first = _VECTORS * row
     return (
-        fma(factor, load(matrix, first), total[0]),
-        fma(factor, load(matrix, first + 1), total[1]),
-        fma(factor, load(matrix, first + 2), total[2]),
-        fma(factor, load(matrix, first + 3), total[3]),
+        load(matrix, first),
+        load(matrix, first + 1),
+        load(matrix, first + 2),
+        load(matrix, first + 3),
     )
 
 
 @inner_loop
-def _add_squares(total: Row, row: Row) -> Row:
+def _add_product(total: Row, left: Row, right: Row) -> Row:
     return (
-        fma(row[0], row[0], total[0]),
-        fma(row[1], row[1], total[1]),
-        fma(row[2], row[2], total[2]),
-        fma(row[3], row[3], total[3]),
+        fma(left[0], right[0], total[0]),
+        fma(left[1], right[1], total[1]),
+        fma(left[2], right[2], total[2]),
+        fma(left[3], right[3], total[3]),
     )
+
+
+@inner_loop
+def _add_row(total: Row, weight: float, matrix: Floats, row: int) -> Row:
+    return _add_product(total, _filled(weight), _load_row(matrix, row))
 
 
 @inner_loop
@@ -157,31 +166,73 @@ def _project(values: Floats, project: Floats, n_used: int, coefficients: Floats)
 
 
 @inner_loop
-def _sum_changes(
-    values: Floats, weights: Weights, shuffle: int, coefficients: Floats, n_used: int, out: Floats
+def _residual(values: Floats, row: int, basis: Floats, coefficients: Floats) -> Row:
+    left = _load_row(values, row)
+    for used in range(len(coefficients)):
+        left = _add_row(left, -basis[row, used], coefficients, used)
+    return left
+
+
+@inner_loop
+def _sum_squares(
+    values: Floats, weights: Weights, shuffle: int, coefficients: Floats, out: Floats
 ) -> None:
-    """Sum the squares of the families' changes to each form, kind by kind."""
+    """Sum the squares of the families' changes to a single effect, kind by kind."""
     starts, by_kind, kind_starts = weights.starts, weights.by_kind, weights.kind_starts
-    n_kinds = kind_starts.shape[1] - 1
-    is_simple = n_used == 1 and len(starts) > len(values)
-    for form in range(weights.across.shape[1]):
-        across, fitted = weights.across[shuffle, form], weights.fitted[shuffle, form]
-        for kind in range(n_kinds):
-            total = _filled(0.0)
-            for place in range(kind_starts[shuffle, kind], kind_starts[shuffle, kind + 1]):
-                family = by_kind[shuffle, place]
-                # The usual case, of one effect in unrelated people, is much faster without loops.
-                if is_simple:
-                    change = _add_row(_filled(0.0), across[family], values, family)
-                    change = _add_row(change, -fitted[family, 0], coefficients, 0)
-                else:
-                    change = _filled(0.0)
-                    for row in range(starts[family], starts[family + 1]):
-                        change = _add_row(change, across[row], values, row)
-                    for used in range(n_used):
-                        change = _add_row(change, -fitted[family, used], coefficients, used)
-                total = _add_squares(total, change)
-            _store_row(out, form * n_kinds + kind, total)
+    across, basis = weights.across[shuffle, 0], weights.basis[shuffle]
+    is_simple = len(coefficients) == 1 and len(starts) > len(values)
+    for kind in range(kind_starts.shape[1] - 1):
+        total = _filled(0.0)
+        for place in range(kind_starts[shuffle, kind], kind_starts[shuffle, kind + 1]):
+            family, change = by_kind[shuffle, place], _filled(0.0)
+            # The usual case, of unrelated people, is much faster without loops.
+            if is_simple:
+                left = _add_row(_load_row(values, family), -basis[family, 0], coefficients, 0)
+                change = _add_product(change, _filled(across[family]), left)
+            else:
+                for row in range(starts[family], starts[family + 1]):
+                    left = _residual(values, row, basis, coefficients)
+                    change = _add_product(change, _filled(across[row]), left)
+            total = _add_product(total, change, change)
+        _store_row(out, kind, total)
+
+
+@inner_loop
+def _sum_products(
+    values: Floats,
+    weights: Weights,
+    shuffle: int,
+    coefficients: Floats,
+    changes: Floats,
+    out: Floats,
+) -> None:
+    """Sum the products of the families' changes to n effects, as an n-by-n matrix for each kind."""
+    starts, kind_starts = weights.starts, weights.kind_starts[shuffle]
+    across, basis, n = weights.across[shuffle], weights.basis[shuffle], weights.across.shape[1]
+    out.fill(0)
+    for kind in range(len(kind_starts) - 1):
+        own = weights.by_kind[shuffle, kind_starts[kind] : kind_starts[kind + 1]]
+        for first in range(0, len(own), _FAMILIES_AT_ONCE):
+            some = own[first : first + _FAMILIES_AT_ONCE]
+            for place, family in enumerate(some):
+                for row in range(starts[family], starts[family + 1]):
+                    left = _residual(values, row, basis, coefficients)
+                    for i in range(n):
+                        at, is_first = place * n + i, row == starts[family]
+                        change = _filled(0.0) if is_first else _load_row(changes, at)
+                        _store_row(changes, at, _add_product(change, _filled(across[i, row]), left))
+            _add_products(changes[: len(some) * n], n, out[kind * n * n :])
+
+
+@inner_loop
+def _add_products(changes: Floats, n: int, matrix: Floats) -> None:
+    for i in range(n):
+        for j in range(i + 1):
+            total = _load_row(matrix, i * n + j)
+            for at in range(0, len(changes), n):
+                total = _add_product(total, _load_row(changes, at + i), _load_row(changes, at + j))
+            _store_row(matrix, i * n + j, total)
+            _store_row(matrix, j * n + i, total)
 
 
 @inner_loop
@@ -202,22 +253,23 @@ def _wald(
 ) -> tuple[Lanes, Lanes]:
     """Do as `stats.linear` does for one vector of a tile, and n effects.
 
-    `scratch` holds n-by-n matrices of vectors: the precision, a product, and each kind's part.
+    `scratch` holds n-by-n matrices of vectors: the precision, and a product.
     """
     zero, one, n_kinds = splat(0.0), splat(1.0), len(part_df)
-    product, parts = n * n, 2 * n * n
-    _covariances(variances, vector, n, n_kinds, scratch)
+    product = n * n
+    _covariance(variances, vector, n, n_kinds, scratch)
     _invert(scratch, n)
     noise, whole_df = zero, 0.0
     for kind in range(n_kinds):
         trace = squares = zero
         for i in range(n):
             for j in range(n):
-                share = zero
-                for k in range(n):
-                    part = load(scratch, parts + (kind * n + i) * n + k)
-                    share = fma(part, load(scratch, k * n + j), share)
-                store(scratch, product + i * n + j, share)
+                store(scratch, product + i * n + j, zero)
+            for k in range(n):
+                part = load(variances, ((kind * n + i) * n + k) * _VECTORS + vector)
+                for j in range(n):
+                    share = fma(part, load(scratch, k * n + j), load(scratch, product + i * n + j))
+                    store(scratch, product + i * n + j, share)
             trace = trace + load(scratch, product + i * n + i)
         for i in range(n):
             for j in range(n):
@@ -238,24 +290,15 @@ def _wald(
 
 
 @inner_loop
-def _covariances(variances: Floats, vector: int, n: int, n_kinds: int, scratch: Floats) -> None:
-    """Turn the forms' variances into each kind's matrix, and put their sum first in `scratch`."""
-    trace, pair = splat(0.0), n - 1
+def _covariance(variances: Floats, vector: int, n: int, n_kinds: int, scratch: Floats) -> None:
+    """Put the sum of the kinds' matrices first in `scratch`."""
+    trace = splat(0.0)
+    for entry in range(n * n):
+        total = splat(0.0)
+        for kind in range(n_kinds):
+            total = total + load(variances, (kind * n * n + entry) * _VECTORS + vector)
+        store(scratch, entry, total)
     for i in range(n):
-        for j in range(i + 1):
-            pair += j < i
-            total = splat(0.0)
-            for kind in range(n_kinds):
-                part = load(variances, (i * n_kinds + kind) * _VECTORS + vector)
-                if j < i:
-                    other = load(variances, (j * n_kinds + kind) * _VECTORS + vector)
-                    of_sum = load(variances, (pair * n_kinds + kind) * _VECTORS + vector)
-                    part = (of_sum - part - other) * splat(0.5)
-                store(scratch, ((2 + kind) * n + i) * n + j, part)
-                store(scratch, ((2 + kind) * n + j) * n + i, part)
-                total = total + part
-            store(scratch, i * n + j, total)
-            store(scratch, j * n + i, total)
         trace = trace + load(scratch, i * n + i)
     floor = fma(trace, splat(_FLOOR), splat(_LEAST_VARIANCE))
     for i in range(n):

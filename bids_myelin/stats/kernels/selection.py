@@ -1,5 +1,8 @@
 """Forward selection of the confounds' curves and interactions."""
 
+from typing import Any
+
+import numba
 import numpy as np
 
 from bids_myelin.jit import kernel, subroutine
@@ -15,6 +18,8 @@ SAMPLED_REGIONS = 24  # whose correlations stand for all
 MOST_LEVERAGE = 0.95
 # A term with less than this sum of squares left, per row, repeats the others.
 SPENT = 1e-8
+# A sum that may be taken in any order is taken many terms at a time.
+_in_any_order: Any = numba.njit(fastmath={"reassoc"})
 
 
 @kernel
@@ -42,16 +47,16 @@ def admit_terms(
     precision, raised = np.empty(left.shape[1]), np.empty(len(leverage))
     spread = np.empty((2, n_rows))
     while n_chosen < most:
-        needed = _weigh_responses(left, n_regions, df - n_chosen, precision, spread)
         best, strongest = -1, 1.0
-        for term in range(n_terms):
-            if lengths[term] > SPENT * n_rows:
-                if term < n_free:
-                    best = term
-                    break
-                evidence = _evidence(terms[term], sums[term], precision, spread, n_regions, needed)
-                if evidence > strongest:
-                    best, strongest = term, evidence
+        for term in range(min(n_free, n_terms) - 1, -1, -1):
+            best = term if lengths[term] > SPENT * n_rows else best
+        if best < 0:
+            needed = _weigh_responses(left, n_regions, df - n_chosen, precision, spread)
+            for term in range(n_terms):
+                if lengths[term] > SPENT * n_rows:
+                    found = _evidence(terms[term], sums[term], precision, spread, n_regions, needed)
+                    if found > strongest:
+                        best, strongest = term, found
         if best < 0:
             break
         length, lengths[best] = lengths[best], 0.0
@@ -82,7 +87,7 @@ def step_evidence(
     squares. Rows are weighted by `root`.
     """
     sums, shared = np.zeros(left.shape[1]), np.zeros(basis.shape[1])
-    shares, weight = np.zeros(len(order)), 0.0
+    shares, weight, precision = np.zeros(len(order)), 0.0, 1 / (squares + SPENT)
     for place in range(len(order)):
         row = order[place]
         _subtract(sums, root[row], left[row])
@@ -90,8 +95,7 @@ def step_evidence(
         weight += root[row] ** 2
         length = weight - _dot(shared, shared)
         if length > SPENT * len(order):
-            for j in range(len(sums)):
-                shares[place] += sums[j] * sums[j] / (squares[j] + SPENT) / length
+            shares[place] = _weighted_squares(sums, precision) / length
     return shares
 
 
@@ -112,18 +116,15 @@ def _weigh_responses(
     for j in range(n_responses):
         precision[j] = df / precision[j] if precision[j] > SPENT * n_rows else 0.0
     for row in range(n_rows):
-        regions = target = 0.0
-        for j in range(n_regions):
-            regions += left[row, j] ** 2 * precision[j]
-        for j in range(n_regions, n_responses):
-            target += left[row, j] ** 2 * precision[j]
+        regions = _weighted_squares(left[row, :n_regions], precision)
+        target = _weighted_squares(left[row, n_regions:], precision[n_regions:])
         spread[0, row], spread[1, row] = regions / n_regions, target / (n_responses - n_regions)
     step, shared, n_pairs = 1 + n_regions // SAMPLED_REGIONS, 0.0, 0
-    for j in range(0, n_regions, step):
-        for k in range(0, j, step):
-            shared += (
-                _dot(left[:, j], left[:, k]) ** 2 * precision[j] * precision[k] / df**2 - 1 / df
-            )
+    sampled = np.ascontiguousarray(left[:, :n_regions:step].T)
+    for j in range(len(sampled)):
+        for k in range(j):
+            both = precision[j * step] * precision[k * step]
+            shared += _dot(sampled[j], sampled[k]) ** 2 * both / df**2 - 1 / df
             n_pairs += 1
     # The mean is nearly chi-squared, and its cube root nearly normal (Wilson and Hilferty).
     variance = 2 / 9 * min(1 / n_regions + max(shared / max(n_pairs, 1), 0.0), 1.0)
@@ -143,14 +144,11 @@ def _evidence(
 
     A term that rests on a few rows counts for less if those rows stray, as outliers do.
     """
-    length = in_regions = in_target = total = largest = target = 0.0
-    for row in range(len(term)):
-        length += term[row] ** 2
-        in_regions += term[row] ** 2 * spread[0, row]
-        in_target += term[row] ** 2 * spread[1, row]
+    length, total = _dot(term, term), _weighted_squares(sums[:n_regions], precision)
+    in_regions, in_target = _weighted_squares(term, spread[0]), _weighted_squares(term, spread[1])
+    largest = target = 0.0
     for j in range(n_regions):
         t2 = sums[j] * sums[j] * precision[j]
-        total += t2
         largest = t2 if t2 > largest else largest
     for j in range(n_regions, len(sums)):
         target = max(target, sums[j] * sums[j] * precision[j])
@@ -173,11 +171,19 @@ def _isolates_someone(
     return isolates
 
 
-@subroutine
+@_in_any_order
 def _dot(left: np.ndarray, right: np.ndarray) -> float:
     total = 0.0
     for i in range(len(left)):
         total += left[i] * right[i]
+    return total
+
+
+@_in_any_order
+def _weighted_squares(values: np.ndarray, weights: np.ndarray) -> float:
+    total = 0.0
+    for i in range(len(values)):
+        total += values[i] * values[i] * weights[i]
     return total
 
 
