@@ -38,8 +38,8 @@ Options = dict[str, Any]
 TABLE: Options = {"features": Path("myelin.tsv")}
 GROUPS: Options = {"target": "diagnosis", "positive": "patient"}
 AGE_AND_SEX: Options = {"confounds": ["age", "sex"]}
-TESTS: Options = GROUPS | AGE_AND_SEX | {"prediction": False}
-FEW: Options = {"permutations": 10}
+TESTS: Options = GROUPS | AGE_AND_SEX | {"prediction": False, "permutations": 100}
+FEW: Options = {"permutations": 10, "repeats": 1}
 PREDICTS: Options = TABLE | GROUPS | FEW
 FEATURES: dict[str, Options] = {
     "Quality alone, with MRIQC's results": {"derivatives": Path("mriqc")},
@@ -54,8 +54,8 @@ FEATURES: dict[str, Options] = {
     | TESTS
     | {"beyond_thickness": True, "thickness_table": Path("thickness.tsv")},
     "`--compare-maps`": TESTS | {"compare_maps": Path("other.dscalar.nii")},
-    "Differences at vertices": TESTS | {"atlas": "vertices", "permutations": 100},
-    "`--norms`": TABLE | AGE_AND_SEX | {"norms": "diagnosis=control"},
+    "Differences at vertices": TESTS | {"atlas": "vertices"},
+    "`--norms`": TABLE | AGE_AND_SEX | {"norms": "diagnosis=control", "permutations": 100},
     "Prediction of classes": PREDICTS,
     "`--apply-model`": TABLE | {"apply_model": Path("model.json")},
     "Prediction of a number": TABLE | FEW | {"target": "score"},
@@ -68,7 +68,7 @@ FEATURES: dict[str, Options] = {
     "Two measures": GROUPS
     | FEW
     | {"features": {"myelin": Path("myelin.tsv"), "thickness": Path("thickness.tsv")}},
-    "Prediction from vertices": GROUPS | FEW | {"atlas": "vertices", "repeats": 1},
+    "Prediction from vertices": GROUPS | FEW | {"atlas": "vertices"},
 }
 
 
@@ -130,7 +130,7 @@ def prepare(options: Options, folder: Path) -> Options:
     if "features" not in options and not (folder / "mriqc").exists():
         write_maps(folder)
     if "apply_model" in options:
-        fitting = located(PREDICTS | {"permutations": 0, "repeats": 1}, folder, as_frames=False)
+        fitting = located(PREDICTS | {"permutations": 0}, folder, as_frames=False)
         write_json(folder / "model.json", load_study(folder / "bids", **fitting).analyze().model)
     return options | {"nprocs": 1, "overwrite": True}
 

@@ -1,17 +1,12 @@
-"""Time one shuffle at all vertices beside other programs, or measure a whole run's memory.
+"""Time one shuffle at all vertices beside other programs.
 
-    python benchmarks/vertex_speed.py [--rounds 5]
-    python benchmarks/vertex_speed.py --memory 1000
+    python benchmarks/vertex_speed.py [--people 100] [--rounds 5]
 
-The first needs wb_command and ``pip install tfce``. The programs take turns on one core, and are
-charged their CPU time without start-up. The second writes 0.5 MB for each person to a temporary
-folder.
+It needs wb_command and ``pip install tfce``. The programs take turns on one core, and are charged
+their CPU time without start-up.
 """
 
 import argparse
-import os
-import subprocess
-import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -19,25 +14,19 @@ from tempfile import TemporaryDirectory
 
 import nibabel as nib
 import numpy as np
-import pandas as pd
-from parcellation import ONE_CORE, RUN_PY, cpu_seconds
+from parcellation import cpu_seconds
 from scipy import sparse
 from threadpoolctl import threadpool_limits
 from vertex_errors import AREAS, CORTEX, PARCEL, fields
 
-from bids_myelin.dataset.derivatives.store import VisitMaps, prepare_output, store_visit
-from bids_myelin.dataset.visit import Visit
-from bids_myelin.demo.cortex import typical_map
 from bids_myelin.stats.differences import RegionModel
 from bids_myelin.stats.linear import residuals, weighted_base
 from bids_myelin.stats.maps.vertices import VertexModel, Vertices
 from bids_myelin.stats.shuffles import shuffle_rng
 from bids_myelin.study import Study, Variable
-from bids_myelin.surface.atlas import glasser
 from bids_myelin.surface.mesh import HEMISPHERES, N_DENSE, of_hemisphere, template_file
-from bids_myelin.surface.template import cortex_rings, template_areas
+from bids_myelin.surface.template import cortex_rings
 
-N_PEOPLE = 100
 Timer = Callable[[], float]  # gives the seconds for one shuffle
 
 
@@ -65,7 +54,7 @@ def ours(maps: np.ndarray, group: np.ndarray, confounds: np.ndarray, *, enhance:
         sources = [regions.shuffler.draw(shuffle_rng(0, number)) for number in range(n)]
         model.shuffle(np.array(sources), enhance=enhance)
 
-    return each_of(300, work)
+    return each_of(100, work)
 
 
 def tfce_package(
@@ -107,9 +96,9 @@ def workbench(maps: np.ndarray, folder: Path, n: int = 20) -> Timer:
     return lambda: (sum(map(cpu_seconds, commands[n + 1])) - sum(map(cpu_seconds, commands[1]))) / n
 
 
-def speed(n_rounds: int, folder: Path) -> None:
+def speed(n_people: int, n_rounds: int, folder: Path) -> None:
     rng = np.random.default_rng(0)
-    given = fields(rng, N_PEOPLE), np.arange(N_PEOPLE) % 2, rng.normal(size=(N_PEOPLE, 2))
+    given = fields(rng, n_people), np.arange(n_people) % 2, rng.normal(size=(n_people, 2))
     unequal = given[0] * (1 + given[1][:, None]).astype(np.float32), *given[1:]
     timers = {
         "Ours, with TFCE": ours(*given, enhance=True),
@@ -127,56 +116,13 @@ def speed(n_rounds: int, folder: Path) -> None:
         print(f"| {name} | {np.median(ms):.3g} | {ms.min():.3g} to {ms.max():.3g} |")
 
 
-def memory(n_people: int, folder: Path) -> None:
-    rng, out, labels = np.random.default_rng(0), folder / "out", glasser().labels
-    prepare_output(out, "hcp", glasser(), overwrite=False)
-    visits = [Visit(f"{number:05}", "") for number in range(n_people)]
-    for visit in visits:
-        dense = typical_map() + 0.04 * (rng.normal(size=360)[labels] + rng.normal(size=N_DENSE))
-        made = VisitMaps(
-            engine="hcp",
-            engine_version="",
-            maps={"smoothed": dense},
-            areas=template_areas(),
-            weights="",
-        )
-        store_visit(out, visit, made, glasser(), overwrite=False)
-    people = {
-        "participant_id": [visit.participant_id for visit in visits],
-        "group": rng.choice(["control", "patient"], n_people),
-        "age": rng.uniform(20, 60, n_people),
-        "sex": rng.choice(["F", "M"], n_people),
-    }
-    (folder / "bids").mkdir()
-    pd.DataFrame(people).to_csv(folder / "bids/participants.tsv", sep="\t", index=False)
-    options = [
-        "--atlas",
-        "vertices",
-        "--no-prediction",
-        "--confounds",
-        "age",
-        "sex",
-        "--permutations",
-        "99",
-        "--nprocs",
-        "1",
-    ]
-    command = [sys.executable, RUN_PY, folder / "bids", out, "group", *options]
-    _, status, used = os.wait4(subprocess.Popen(command, env=ONE_CORE).pid, 0)
-    assert status == 0
-    print(f"{used.ru_maxrss * 1024 / 1e9:.2f} GB, {used.ru_utime + used.ru_stime:.0f} s")
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--memory", type=int, metavar="PEOPLE")
+    parser.add_argument("--people", type=int, default=100)
     args = parser.parse_args()
     with TemporaryDirectory() as folder:
-        if args.memory:
-            memory(args.memory, Path(folder))
-        else:
-            speed(args.rounds, Path(folder))
+        speed(args.people, args.rounds, Path(folder))
 
 
 if __name__ == "__main__":

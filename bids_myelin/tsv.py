@@ -4,6 +4,7 @@ import csv
 import math
 import re
 from collections.abc import Container, Iterable, Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -30,7 +31,7 @@ def write_table(path: Path, columns: Mapping[str, Iterable[Any]]) -> None:
     columns
         Columns of one length by their names, such as a dict or a DataFrame.
     """
-    cells = [[_cell(value) for value in (name, *values)] for name, values in columns.items()]
+    cells = [[_cell(name), *_cells(values)] for name, values in columns.items()]
     with atomic_file(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
         csv.writer(file, delimiter="\t", lineterminator="\n").writerows(zip(*cells, strict=True))
 
@@ -71,9 +72,20 @@ def unguard(cell: str) -> str:
     return cell[1:] if cell[:1] == "'" and _FORMULA.match(cell) else cell
 
 
+def _cells(values: Iterable[Any]) -> Iterable[str]:
+    """Spell a column. Where an array says what it holds, that is several times faster."""
+    if isinstance(values, np.ndarray) and values.dtype.kind in "fU":
+        return map(_number if values.dtype.kind == "f" else cache(_cell), values.tolist())
+    return map(_cell, values)
+
+
+def _number(value: float | np.floating) -> str:
+    return f"{value:.10g}" if math.isfinite(value) else MISSING
+
+
 def _cell(value: object) -> str:
     if isinstance(value, float | np.floating):
-        return f"{value:.10g}" if math.isfinite(value) else MISSING
+        return _number(value)
     if isinstance(value, bool | np.bool_):
         return "true" if value else "false"
     if isinstance(value, int | np.integer):

@@ -26,7 +26,7 @@ from bids_myelin.study.design import Labels
 # More classes have over 28 pairs, which nobody reads and which no correction leaves any power.
 MOST_PAIRED_CLASSES = 8
 N_SHOWN = 6  # the strongest rows of each table, whose people a figure shows
-# Values (scans x regions x shuffles) that are tested in about a second.
+# Values (scans x regions x tested columns x shuffles) that are tested in about a second.
 PIECE_SIZE = 200_000_000
 MOST_PER_PIECE = 1000  # shuffles, since drawing one takes time too
 _NOT_SHOWN = (tables.Pairs, tables.BeyondThickness)  # the main figure has their people
@@ -124,12 +124,14 @@ class TargetEffects:
         self.broad_values = method.broad.means(study.X) if method.broad else None
         asked = (self._question(*each) for each in self._hypotheses())
         self.questions = list(filter(None, asked))
-        step = min(max(PIECE_SIZE // study.X.size, 1), MOST_PER_PIECE)
-        self.pieces = [
-            Piece(number, place, start, min(start + step, method.permutations))
-            for place, question in enumerate(self.questions)
-            for start in range(0, method.permutations if question.spreads else 0, step)
-        ]
+        self.pieces: list[Piece] = []
+        for place, question in enumerate(self.questions):
+            size = study.X.size * question.hypothesis.model.term.columns.shape[1]
+            step = min(max(PIECE_SIZE // size, 1), MOST_PER_PIECE)
+            self.pieces += [
+                Piece(number, place, start, min(start + step, method.permutations))
+                for start in range(0, method.permutations if question.spreads else 0, step)
+            ]
 
     def run(self, piece: Piece) -> Arrays:
         """Give the evidence at each scale, (shuffles, regions), under one piece's shuffles."""
