@@ -1,7 +1,6 @@
 """Simulated studies of any size, for timing."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -51,14 +50,3 @@ class Shape:
             declared |= {"confounds": (age, sex), "site": people.site, "family": people.family}
             method["harmonize"] = "combat"
         return Study(**declared), PredictSettings(**method)
-
-    def for_command_line(self, folder: Path) -> list[str]:
-        """Write the study as a BIDS folder, and give the options that analyse it."""
-        regions, people = self.draw()
-        folder.mkdir()
-        people.to_csv(folder / "participants.tsv", sep="\t")
-        regions.to_csv(folder / "regions.tsv", sep="\t", float_format="%.6g")
-        options = f"--target target {'' if self.continuous else '--positive patient'}"
-        if self.full:
-            options += " --confounds age sex --site site --harmonize combat --family family"
-        return ["--features", str(folder / "regions.tsv"), *options.split()]

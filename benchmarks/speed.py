@@ -3,7 +3,6 @@
 python -m benchmarks.speed protocol DATA [--permutations N]   the paper's protocol, by command line
 python -m benchmarks.speed untuned DATA [--permutations N]    the same on 81 people of NSPN, by sex
 python -m benchmarks.speed models                             the elastic net, at many shapes
-python -m benchmarks.speed runs DATA                          whole default runs, by command line
 
 R is given cv.glmnet alone: no start-up, in-fold steps, LDA, scores or files. We pay for them.
 """
@@ -48,7 +47,6 @@ MODEL_SHAPES = [
     Shape(10_000, 360, continuous=True),
     Shape(10_000, 1000, continuous=True),
 ]
-RUN_SHAPES = [Shape(100, 360), Shape(1000, 360), Shape(10_000, 360)]
 
 
 class Cost(NamedTuple):
@@ -153,21 +151,9 @@ def time_models() -> None:
             print(f"{shape}\t{labels}\t{theirs * 1e3:.0f}\t{ours * 1e3:.2f}\t{theirs / ours:.0f}")
 
 
-def time_runs(data: Path, scratch: Path) -> None:
-    bids, options = paper_options(data)
-    run_group(bids, scratch / "compile", [*options, "--permutations", "0"])
-    for cores in ("1", "2"):
-        cost = run_group(bids, scratch / cores, [*options, "--nprocs", cores])
-        print(f"the paper's data, {cores} core(s)\t{cost}")
-    for number, shape in enumerate(RUN_SHAPES):
-        options = shape.for_command_line(bids := scratch / f"bids{number}")
-        cost = run_group(bids, scratch / f"out{number}", [*options, "--permutations", "20"])
-        print(f"{shape}, 20 permutations\t{cost}")
-
-
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(usage=__doc__)
-    parser.add_argument("what", choices=("protocol", "untuned", "models", "runs"))
+    parser.add_argument("what", choices=("protocol", "untuned", "models"))
     parser.add_argument("data", type=Path, nargs="?")
     parser.add_argument("--permutations", type=int, default=100)
     args = parser.parse_args()
@@ -177,7 +163,5 @@ if __name__ == "__main__":
             time_protocol(args.data, args.permutations, Path(folder))
         elif args.what == "untuned":
             time_untuned(args.data, args.permutations, Path(folder))
-        elif args.what == "models":
-            time_models()
         else:
-            time_runs(args.data, Path(folder))
+            time_models()
