@@ -209,8 +209,9 @@ class _Fit:
         penalty = 1 / (self.prior * self.typical_variance)
         covariance = np.linalg.inv(gram + penalty.T[:, None] * np.eye(width))
         slopes = np.einsum("rjk,kr->jr", covariance, self.columns.T @ within)
+        variances = np.einsum("rjj->jr", covariance)  # a view
+        variances[self.basis.n_lines :] += self._learn_bends(slopes, variances, penalty)
         self.curves = Curves(slopes, covariance.reshape(n_regions, -1))
-        self._learn_bends(np.einsum("rjj->jr", covariance), penalty)
         self.fit_offsets(self.curves)
 
     def _centre(self) -> tuple[np.ndarray, np.ndarray]:
@@ -221,16 +222,26 @@ class _Fit:
         self.center = _ratio(sums, totals[:, None])
         return weights, totals
 
-    def _learn_bends(self, variances: np.ndarray, penalty: np.ndarray) -> None:
-        """Set each bend's prior to the size that it has in the regions, beyond its noise."""
+    def _learn_bends(
+        self, slopes: np.ndarray, variances: np.ndarray, penalty: np.ndarray
+    ) -> np.ndarray:
+        """Set each bend's prior to the size that it has in the regions, beyond its noise.
+
+        A prior that follows the data lets a bend follow their noise. Give the variance that this
+        adds to each bend (Morris 1983), up to that of a bend without a prior. It is less the more
+        independent regions have a say in the prior.
+        """
         bends, fitted = slice(self.basis.n_lines, None), self.has.any(axis=0)
         kept = np.maximum(1 - penalty * variances, _TINY)[bends]
-        size = (self.curves.slopes[bends] / kept) ** 2 / self.typical_variance
+        size = (slopes[bends] / kept) ** 2 / self.typical_variance
         noise = variances[bends] / kept / self.typical_variance
         trust = fitted / noise**2
         usual = _ratio((trust * (size - noise)).sum(axis=1), trust.sum(axis=1))[:, None]
-        prior = np.maximum(usual, size - _OWN_BEND_ERRORS**2 * noise)
-        self.prior[bends] = prior.clip(_LEAST_BEND_PRIOR, _LINE_PRIOR)
+        own = size - _OWN_BEND_ERRORS**2 * noise
+        self.prior[bends] = prior = np.maximum(usual, own).clip(_LEAST_BEND_PRIOR, _LINE_PRIOR)
+        say = np.where(own >= prior, 1, self.shared_noise / self.noise * (usual >= prior))
+        added = 2 * say * (noise / (noise + prior)) ** 2 * size
+        return np.minimum(added, noise) * self.typical_variance
 
     def fit_offsets(self, fitted_here: Curves | None = None) -> None:
         """Fit the sites' offsets, and find each row's residual and leverage."""
@@ -298,7 +309,10 @@ class _Fit:
         real = ((real + imagined) / (self.has.sum(axis=1) + _IMAGINED_REGIONS))[:, None]
         own = real / (real + noise)
         self.typical_variance, self.typical_df = typical, df.sum(axis=0)
-        self.site_variance = typical * factor * (1 + own * apart)
+        shrunk = typical * factor * (1 + own * apart)
+        # A t's scale is the harmonic mean of the likely variances, which is under their mean.
+        harmonic = _ratio((squares / shrunk).sum(axis=1), df.sum(axis=1), 1)
+        self.site_variance = shrunk * harmonic[:, None]
         # How far one scan pulls its own log variance: by one region, and by its mean over all.
         self.site_pull = (_ratio(own, df) + _ratio(1 - own, all_df), _ratio((1 - own) * others, df))
         self.variance = self.site_variance[self.site] * trend

@@ -47,7 +47,8 @@ class Shape(Struct, frozen=True):
         skew, log_tail = _posterior_means(likelihood, grid).T
         own = np.sinh(np.exp(log_tail)[:, None] * middles - skew[:, None])
         center = (shares * own).sum(axis=1)
-        scale = np.sqrt((shares * (own - center[:, None]) ** 2).sum(axis=1))
+        squares = (counts * (own - center[:, None]) ** 2).sum(axis=1)
+        scale = np.sqrt(squares / np.maximum(sizes[:, 0] - 1, 1))
         return cls(skew, np.exp(log_tail), center, np.where(scale > 0, scale, np.nan))
 
     def to_normal(self, residuals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

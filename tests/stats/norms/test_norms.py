@@ -39,6 +39,14 @@ def test_scores_are_normal_in_every_site_and_age_despite_skew_and_gains(large):
     assert share_beyond(found.z, 3) < 0.005
 
 
+def test_scores_against_few_controls_are_as_often_extreme_as_they_say():
+    rng, scores = np.random.default_rng(8), []
+    for _ in range(25):
+        study, is_control = simulate(rng, 25, 100, regions=30, shared=0)
+        scores.append(apply_norms(fit_to(study, is_control), study.take(~is_control)).z)
+    assert 0.043 < share_beyond(np.array(scores)) < 0.053
+
+
 def test_the_density_is_the_slope_of_the_centile_and_values_invert_scores(large):
     study, _, found = large
     some = study.take(np.arange(5))
