@@ -125,7 +125,7 @@ def score(study: Study, model: str, repeats: int) -> float:
     settings = PredictSettings(
         models=(model,), repeats=repeats, permutations=0, bootstraps=0, learning_curve=False
     )
-    summary = analyze(study, settings)[0].summary
+    summary = analyze(study, settings, keep_wild=True)[0].summary
     return summary["scores"][summary["main_score"]]
 
 

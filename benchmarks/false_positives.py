@@ -44,7 +44,7 @@ def run_study(design: str, number: int, permutations: int) -> dict:
     study = plant(study, float(size)) if size else study
     if design.endswith(AS_VERTICES):
         study = replace(study, vertices=study.X)
-    [result] = analyze(study, settings)
+    [result] = analyze(study, settings, keep_wild=True)
     return findings(result.summary, result.tables["features"], N_PLANTED if size else 0)
 
 

@@ -7,7 +7,9 @@ bids/participants.tsv. Each split trains on a random 70% of the people, and judg
 """
 
 import argparse
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -16,12 +18,15 @@ from gap_errors import METHOD, transfer
 from threadpoolctl import threadpool_limits
 
 from bids_myelin.predict import PredictSettings, Study, Variable, analyze, apply_model
+from bids_myelin.predict.result import Result
 
 CONTROLS = {"abide": "control", "nspn": None, "baranger2021": "HC"}
 ONCE = replace(METHOD, repeats=1)
 UNTESTED = PredictSettings(permutations=0, bootstraps=0)
 SCALE = 1.3
 N_SITES = {"abide": (1, 2, 3, None), "nspn": (1, None)}  # to train on
+elsewhere = partial(apply_model, settings=UNTESTED)
+at_home = partial(elsewhere, same_scanner=True)
 
 
 def load(folder: Path, target: str, only: str | None = None) -> Study:
@@ -46,17 +51,19 @@ def gaps(data: Path, name: str, seed: int) -> dict:
     tables = result.tables
     others = tables["groups"].take(slice(1, 2))
     found = {key: others[key][0] for key in ("n_people", "r_gap", "r_corrected_gap", "coverage")}
-    saved = apply_model(result.model, study.take(~rows), UNTESTED).tables["predictions"]
+    saved = at_home(result.model, study.take(~rows)).tables["predictions"]
     gap = pd.Series(saved["corrected_gap"])
     found |= {"r_saved": gap.corr(pd.Series(saved["observed"])), "mean_saved": gap.mean()}
     return found | {"corrected": np.isfinite(tables["everyone"]["corrected_gap"][~rows]).mean()}
 
 
-def judged(model: dict, new: Study) -> dict:
-    summary = apply_model(model, new, UNTESTED).summary
-    scaled = apply_model(model, replace(new, X=new.X * SCALE), UNTESTED).summary
+def judged(model: dict, new: Study, apply: Callable[[dict, Study], Result]) -> dict:
+    plain, scaled = (apply(model, replace(new, X=new.X * scale)) for scale in (1, SCALE))
+    summary = plain.summary
     found = {"n": len(new.X), "withheld": summary["n_withheld"] / len(new.X)}
-    found["withheld_if_scaled"] = scaled["n_withheld"] / len(new.X)
+    found["withheld_if_scaled"] = scaled.summary["n_withheld"] / len(new.X)
+    for label, result in (("told", plain), ("told_if_scaled", scaled)):
+        found[label] = np.isfinite(result.tables["predictions"].get("low", np.nan)).mean()
     return found | {"coverage": summary["scores"].get("coverage", np.nan)}
 
 
@@ -64,11 +71,11 @@ def applied(data: Path, name: str, target: str, seed: int) -> dict:
     """Apply a saved model to new people of its own sites."""
     study = load(data / name, target)
     rows = training_rows(study, seed)
-    model, new = analyze(study.take(rows), ONCE)[0].model, study.take(~rows)
-    found = judged(model, new)
+    model, new = analyze(study.take(rows), ONCE, keep_wild=True)[0].model, study.take(~rows)
+    found = judged(model, new, at_home)
     for label, each in (("calibrated", model), ("raw", model | {"reliability": None})):
         if new.targets[0].levels:
-            p = apply_model(each, new, UNTESTED).tables["predictions"]["probability"]
+            p = at_home(each, new).tables["predictions"]["probability"]
             is_right = (p > 0.5) == new.targets[0].values
             found[f"sure_{label}"] = np.nanmean(np.maximum(p, 1 - p))
             found[f"right_{label}"] = is_right[~np.isnan(p)].mean()
@@ -89,10 +96,11 @@ def sites(data: Path, name: str, n_sites: int | None, n_draws: int) -> pd.Series
     elif n_sites:
         draws = [rng.choice(names, n_sites, replace=False) for _ in range(n_draws)]
     for chosen in draws:
-        model = analyze(study.take(np.isin(study.site, chosen)), ONCE)[0].model
+        model = analyze(study.take(np.isin(study.site, chosen)), ONCE, keep_wild=True)[0].model
         model["reliability"]["n_sites"] = len(names)
         found += [
-            judged(model, study.take(study.site == new)) for new in np.setdiff1d(names, chosen)
+            judged(model, study.take(study.site == new), elsewhere)
+            for new in np.setdiff1d(names, chosen)
         ]
     table = pd.DataFrame(found)
     weights = table.notna().mul(table.pop("n"), axis=0)[table.columns]

@@ -11,7 +11,13 @@ from bids_myelin.cli.quality import quality_settings
 from bids_myelin.dataset.measures import MEASURE_NAMED, MYELIN
 from bids_myelin.errors import UsageError
 from bids_myelin.group.selection import Selection
-from bids_myelin.group.settings import VISIT_CHOICES, CohortSettings, GroupSettings, Shard
+from bids_myelin.group.settings import (
+    SAME_CHOICES,
+    VISIT_CHOICES,
+    CohortSettings,
+    GroupSettings,
+    Shard,
+)
 from bids_myelin.predict.settings import CHOICES, LEAST, PredictSettings
 from bids_myelin.settings import RunSettings
 
@@ -60,6 +66,8 @@ _COHORT = {
     "--continuous COLUMN": "columns whose few whole numbers are amounts",
     "--missing-values CODE": "codes that stand for a missing value, such as -9, or age=0,99 for "
     "one column; age!=99 says that a value is real",
+    "--same": "under --apply-model, what you know to be the same here as where the model or the "
+    "norms were fitted, if the data do not show it",
 }
 _METHOD = {
     "--protocol": "do exactly what that paper did. This fixes the rest of the method, apart from "
@@ -110,6 +118,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         train_on={"type": _selection},
         norms={"type": _selection},
         visits={"choices": VISIT_CHOICES},
+        same={"choices": SAME_CHOICES},
     )
     rules: dict[str, Any] = {name: {"choices": allowed} for name, allowed in CHOICES.items()}
     rules |= {name: {"type": at_least(least)} for name, least in LEAST.items()}

@@ -1,12 +1,13 @@
 """model.json: a fitted pipeline as plain text, with what its features must be."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import product
+from itertools import chain
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
 from msgspec.structs import asdict
 
 from bids_myelin.dataset.derivatives.map_kind import differences
@@ -15,12 +16,14 @@ from bids_myelin.dataset.measures import MEASURE_NAMED, MEASURE_OF
 from bids_myelin.dataset.phenotypes import Phenotypes
 from bids_myelin.dataset.scanner import code_of
 from bids_myelin.errors import DataError, UsageError
+from bids_myelin.group.cohort.ages import holds_ages, stated_unit
+from bids_myelin.group.cohort.columns import Column
 from bids_myelin.group.cohort.rows import Cohort
 from bids_myelin.group.features.loading import Features
 from bids_myelin.group.features.region_names import glasser_names
-from bids_myelin.group.settings import CohortSettings
+from bids_myelin.group.settings import SCANNER, CohortSettings
 from bids_myelin.group.structure.found import SiteColumn
-from bids_myelin.group.structure.records import Record, column_field, could_be_one, is_identifying
+from bids_myelin.group.structure.records import Record, column_field, is_identifying
 from bids_myelin.messages import listing, series
 from bids_myelin.predict.saving.document import SITE_RECORDS, map_kinds, opened, sealed
 from bids_myelin.predict.saving.model import SavedModel
@@ -38,7 +41,14 @@ _FROM_PYTHON: dict[str, Any] = {
     "target_is_change": None,
     "site_column": "site",
     "family_column": None,
+    "age_units": {},
 }
+_FITTED_ROLES = ("target", "covariates", "confounds")
+# A cohort that suits a model has a mean age within this factor of the training people's.
+_LIKE_AGES = 2
+
+# A new cohort's column, its name in a stored file, and the range in which its mean is expected.
+UsualMean = tuple[Column, str, tuple[float, float]]
 
 
 def describe_origin(features: Features, cohort: Cohort) -> dict[str, Any]:
@@ -53,7 +63,8 @@ def describe_origin(features: Features, cohort: Cohort) -> dict[str, Any]:
 
 
 def describe_structure(cohort: Cohort) -> dict[str, Any]:
-    """Say how a cohort's sites and families are known again in another."""
+    """Say how a cohort's sites and families are known again in another, and its ages read."""
+    ages = filter(holds_ages, chain(*map(cohort.roles.__getitem__, _FITTED_ROLES)))
     site = next((each for each in cohort.roles["site"] if isinstance(each, SiteColumn)), None)
     only = {name: record for name, record in cohort.only_site.items() if record}
     return {
@@ -61,6 +72,7 @@ def describe_structure(cohort: Cohort) -> dict[str, Any]:
         "site_is_declared": bool(site and site.is_declared),
         SITE_RECORDS: site.records if site else only,
         "family_column": next((column.name for column in cohort.roles["family"]), None),
+        "age_units": {column.name: stated_unit(column) for column in ages},
     }
 
 
@@ -86,6 +98,7 @@ class StoredFile:
 
     `kinds` has the kind of each measure, or of the only one under ``""``.
     `site_column` is the column that a new cohort must have, since training was told to use it.
+    `age_units` has the unit of each column of ages, or ``""`` if its dataset stated none.
     """
 
     path: Path
@@ -97,11 +110,21 @@ class StoredFile:
     site_column: str | None
     site_records: dict[str, Record]
     family_column: str | None
+    age_units: dict[str, str]
 
     @property
     def columns(self) -> list[str]:
         """The covariates and confounds that a new cohort must have."""
         return [each.name for each in (*self.covariates, *self.confounds)]
+
+    def usual_means(self, cohort: Cohort) -> Iterable[UsualMean]:
+        """Match the numbers that were fitted with a new cohort's columns."""
+        raise NotImplementedError
+
+    def is_vouched_for(self, given: CohortSettings) -> bool:
+        """Tell whether the user says that the scanner is one of the file's."""
+        # A file of several sites is also given --site none where the new ones are unknown.
+        return SCANNER in given.same or (not given.find_site and len(self.site_records) < 2)
 
     def with_measures(self, given: CohortSettings) -> CohortSettings:
         """Ask for the model's measures, and refuse a choice of others."""
@@ -214,6 +237,7 @@ class StoredModel(StoredFile):
             site_column=document["site_column"] if saved.sites and is_declared else None,
             site_records=_site_records(document, saved),
             family_column=document["family_column"],
+            age_units=document["age_units"],
         )
 
     def cohort_settings(self, given: CohortSettings, phenotypes: Phenotypes) -> CohortSettings:
@@ -228,6 +252,27 @@ class StoredModel(StoredFile):
             return replace(chosen, target=target, categorical=(*chosen.categorical, *target))
         return replace(chosen, target=target, continuous=(*chosen.continuous, *target))
 
+    def usual_means(self, cohort: Cohort) -> Iterator[UsualMean]:
+        """Expect each mean near that of the training set."""
+        for column, variable, mean in self._training_means(cohort):
+            yield column, variable.name, (mean / _LIKE_AGES, mean * _LIKE_AGES)
+
+    def _training_means(self, cohort: Cohort) -> Iterator[tuple[Column, Variable, float]]:
+        """Yield each column with the mean of its first indicator or number in the training set."""
+        saved, steps = self.saved, self.saved.pipeline.steps
+        for column in cohort.roles["target"]:
+            yield column, saved.target, saved.pipeline.baseline[0]
+        centers = dict(zip(steps.scaling.columns.tolist(), steps.scaling.center, strict=True))
+        place = len(saved.feature_names)
+        for column, variable in zip(cohort.roles["covariates"], saved.covariates, strict=True):
+            yield column, variable, centers.get(place, np.nan)
+            place += len(variable.levels) if len(variable.levels) > 2 else 1
+        if steps.confounds is not None:
+            place = 0
+            for column, variable in zip(cohort.roles["confounds"], saved.confounds, strict=True):
+                yield column, variable, steps.confounds.regressors.center[place]
+                place += variable.indicators().shape[1]
+
     def study(self, cohort: Cohort) -> Study:
         """Spell a new cohort's parcels and levels as the model does."""
         saved = self.saved
@@ -237,8 +282,4 @@ class StoredModel(StoredFile):
             for column in cohort.roles["target"]
             if column.is_known.any()
         )
-        pairs = product(cohort.only_site.values(), self.site_records.values())
-        if not saved.sites and any(could_be_one(*pair) for pair in pairs):
-            # Nothing shows that the cohort's one site is another than the model's one.
-            cohort = cohort.with_role("site")
         return cohort.study(targets)

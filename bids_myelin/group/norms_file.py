@@ -1,6 +1,6 @@
 """norms.json: fitted norms as plain text, with what their features and their sites must be."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
@@ -9,7 +9,6 @@ import numpy as np
 from msgspec import Struct, ValidationError, convert
 
 from bids_myelin import __version__
-from bids_myelin.dataset.derivatives.map_kind import UNKNOWN
 from bids_myelin.dataset.json_files import read_json
 from bids_myelin.dataset.phenotypes import Phenotypes
 from bids_myelin.errors import DataError, UsageError, refuse_newer
@@ -18,6 +17,7 @@ from bids_myelin.group.features.loading import Features
 from bids_myelin.group.model_file import (
     StoredFile,
     StoredModel,
+    UsualMean,
     describe_origin,
     describe_structure,
 )
@@ -45,6 +45,7 @@ class _Content(Struct):
     family_column: str | None
     norms: Norms
     fingerprints: list[dict[str, Any]]
+    age_units: dict[str, str] = {}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,6 +79,7 @@ class StoredNorms(StoredFile):
             site_column=content.site_column if content.site_is_declared else None,
             site_records=content.site_records,
             family_column=content.family_column,
+            age_units=content.age_units,
             norms=norms,
             reference=content.reference,
             fingerprints=[
@@ -97,6 +99,12 @@ class StoredNorms(StoredFile):
             )
         return super().cohort_settings(given, phenotypes)
 
+    def usual_means(self, cohort: Cohort) -> Iterator[UsualMean]:
+        """Expect each mean within the range that the norms cover."""
+        for column, own in zip(cohort.roles["confounds"], self.norms.basis.confounds, strict=True):
+            if own.limits:
+                yield column, own.name, own.limits
+
     def study(self, cohort: Cohort, *, has_their_site: bool) -> Study:
         """Lay a cohort out as the norms are. The user may vouch that it `has_their_site`."""
         study = self.spelt(cohort).study(())
@@ -109,7 +117,7 @@ class StoredNorms(StoredFile):
         X = np.column_stack([study.X, np.full(len(study.X), np.nan)])
         X = X[:, [column_of.get(name, -1) for name in self.regions]]
         sites, theirs = sites_of(cohort), [site.name for site in self.norms.sites]
-        if len(theirs) == len(set(sites)) == 1 and (has_their_site or self.recognise(X).any()):
+        if len(theirs) == len(set(sites)) == 1 and has_their_site:
             sites = theirs * len(sites)
         else:
             # A site of which nothing was known cannot be found again by its name.
@@ -121,13 +129,6 @@ class StoredNorms(StoredFile):
         """Say which rows of (scans, regions) the norms were estimated from."""
         found = (each.recognise(values) for each in self.fingerprints)
         return np.any([np.zeros(len(values), dtype=bool), *found], axis=0)
-
-    def is_made_alike(self, features: Features) -> bool:
-        """Tell whether maps that passed `check_features` are sure to be of the norms' kind."""
-        ours, theirs = self.kinds[""], features.kind
-        if not (ours and theirs):
-            return False
-        return UNKNOWN not in (ours.bias_correction, theirs.bias_correction)
 
 
 def read_stored(path: Path) -> StoredModel | StoredNorms:
@@ -174,7 +175,9 @@ def norms_document(
     records = earlier.site_records if earlier else {}
     records = records | {name: own.get(label, {}) for name, label in estimated}
     prints = [*(earlier.fingerprints if earlier else ()), Fingerprints.of(study.X[rows])]
-    origin = describe_origin(features, cohort)
+    origin = describe_origin(features, cohort) | describe_structure(cohort)
+    for name, unit in earlier.age_units.items() if earlier else ():
+        origin["age_units"][name] = unit or origin["age_units"][name]
     if earlier and (kind := earlier.kinds[""]):
         origin |= {"map_kind": plain(kind)}
     content = {
@@ -183,7 +186,6 @@ def norms_document(
         "bids_myelin_version": __version__,
         "reference": reference,
         **origin,
-        **describe_structure(cohort),
         "site_records": {name: record for name, record in records.items() if record},
         "norms": plain(found.norms),
         "fingerprints": plain(list(filter(None, prints))),

@@ -18,6 +18,8 @@ VERTICES = "vertices"
 VISIT_CHOICES = ("first", "last", "all", "change")
 # What --by takes for the visits' sessions, unless a table has a column of that name.
 SESSION_WORDS = ("visit", "session", "session_id")
+# What --same can say is as it was where a stored model or norms were fitted.
+SCANNER, AGE_UNIT = SAME_CHOICES = ("scanner", "age-unit")
 
 MAX_VISITS = 50_000
 MAX_FEATURES = 20_000
@@ -30,7 +32,7 @@ _USED_WHEN_APPLYING = (
     *("name", "apply_model", "features", "id_column", "feature_columns"),
     *("measure", "measure_names", "map", "atlas"),
     *("target", "select", "visits", "site", "family", "find_site", "find_family", "subgroups"),
-    *("categorical", "continuous", "missing_values", "norms"),
+    *("categorical", "continuous", "missing_values", "norms", "same"),
     *("permutations", "bootstraps", "unseen_site", "seed"),
 )
 _MAX_COUNTS = {"permutations": 100_000, "repeats": 1_000, "bootstraps": 100_000}
@@ -74,6 +76,7 @@ class CohortSettings:
     categorical: tuple[str, ...] = ()
     continuous: tuple[str, ...] = ()
     missing_values: tuple[str, ...] = ()
+    same: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if self.features and (self.measure or self.map or self.atlas):
@@ -179,6 +182,8 @@ class GroupSettings:
         for name, limit in _MAX_COUNTS.items():
             if (getattr(self.predict, name) or 0) > limit:
                 raise UsageError(f"--{name} is over its limit of {limit:,}. Ask for fewer.")
+        if self.cohort.same and not self.apply_model:
+            raise UsageError("--same is for a saved model or norms. Add --apply-model, or neither.")
         of_differences = {
             "--by": self.cohort.by,
             "--beyond-thickness": self.cohort.beyond_thickness,

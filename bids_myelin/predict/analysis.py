@@ -1,12 +1,12 @@
 """An analysis as independent pieces of work, and the results that they add up to."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from bids_myelin.errors import UsageError
+from bids_myelin.errors import DataError, UsageError
 from bids_myelin.predict import checks, notes
 from bids_myelin.predict.arm import Arm
 from bids_myelin.predict.assembly.comparison import compare
@@ -26,6 +26,7 @@ from bids_myelin.predict.scoring.predictions import Predictions
 from bids_myelin.predict.settings import PredictSettings
 from bids_myelin.predict.splits import Folds, outer_folds
 from bids_myelin.predict.vertex_arm import VertexArm
+from bids_myelin.predict.wild_values import WildValue, find_wild_values
 from bids_myelin.stats.shuffles import SHUFFLES, shuffle_rng
 from bids_myelin.study import Study
 from bids_myelin.study.arrays import Arrays
@@ -97,6 +98,11 @@ class Analysis:
     def n_models(self) -> int:
         """How many tuned models the pieces fit."""
         return sum(piece.n_models for piece in self.pieces)
+
+    def wild_values(self, checked: Collection[tuple[str, str]] = ()) -> list[WildValue]:
+        """Find the values that would decide a score, but in the `checked` (person, visit) pairs."""
+        found = (each for arm in self.arms for each in find_wild_values(arm, self.folds, checked))
+        return list({(each.person, each.visit): each for each in found}.values())
 
     def run(self, piece: Piece) -> Arrays:
         """Do one piece.
@@ -244,7 +250,9 @@ class Analysis:
         }
 
 
-def analyze(study: Study, settings: PredictSettings | None = None) -> list[Result]:
+def analyze(
+    study: Study, settings: PredictSettings | None = None, *, keep_wild: bool = False
+) -> list[Result]:
     """Run a whole analysis in this process.
 
     Parameters
@@ -253,6 +261,8 @@ def analyze(study: Study, settings: PredictSettings | None = None) -> list[Resul
         The scans, their targets and their design.
     settings
         The method; by default `PredictSettings()`.
+    keep_wild
+        Go on even if one scan's far-out values would decide the score of a number.
 
     Returns
     -------
@@ -274,6 +284,11 @@ def analyze(study: Study, settings: PredictSettings | None = None) -> list[Resul
     0.05
     """
     analysis = Analysis(study, settings)
+    if not keep_wild and (wild := analysis.wild_values()):
+        raise DataError(
+            f"{' '.join(map(str, wild))} Correct each such value or set it to NaN. If they are "
+            "real, add `keep_wild=True`."
+        )
     return analysis.finish({piece.key: analysis.run(piece) for piece in analysis.pieces})
 
 

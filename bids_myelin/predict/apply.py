@@ -13,7 +13,6 @@ from bids_myelin.predict.preprocessing.nuisance import FEWEST_TO_CENTER
 from bids_myelin.predict.resampling.crossval import predict_rows
 from bids_myelin.predict.result import Result, describe_cohort, describe_null
 from bids_myelin.predict.sample import Sample
-from bids_myelin.predict.saving.calibration import coverage_notes
 from bids_myelin.predict.saving.document import says_how_made
 from bids_myelin.predict.saving.model import SavedModel
 from bids_myelin.predict.saving.reading import read_model
@@ -47,6 +46,7 @@ def apply_model(
     settings: PredictSettings | None = None,
     *,
     trained_on: Collection[str] = (),
+    same_scanner: bool = False,
 ) -> Result:
     """Predict with a `Result.model`, and score the strangers whose target and confounds are known.
 
@@ -60,6 +60,10 @@ def apply_model(
         Only `permutations`, `bootstraps`, `unseen_site` and `seed` apply.
     trained_on
         People whom the model was fitted to, beyond those whose scans it recognises by itself.
+    same_scanner
+        Your word that the scans come from a scanner of the training scans. Without it, only a
+        site's name shows that, and a model of under three sites gives other scans no interval, no
+        probability and no corrected gap.
 
     Returns
     -------
@@ -74,12 +78,18 @@ def apply_model(
     if settings.unseen_site == "center" and saved.pipeline.steps.sites is None:
         raise UsageError("This model removes no site effects. Leave out `unseen_site`.")
     raw = predict(saved, sample, settings)
-    judged = judge(saved, sample, raw, saved.is_elsewhere(study), settings)
+    # A model without a record of its errors claims none, on any scanner.
+    is_elsewhere = saved.is_elsewhere(study) & bool(saved.reliability and not same_scanner)
+    judged = judge(saved, sample, raw, is_elsewhere, settings)
     held, is_withheld = judged.held, judged.withheld != ""
     target = study.targets[0] if study.targets else replace(saved.target, values=sample.y)
     is_familiar = _familiar(saved, sample, np.isin(study.person, list(trained_on)))
     is_adjusted = np.all([each.known for each in (target, *study.covariates, *study.confounds)], 0)
     rows = np.flatnonzero(is_adjusted & ~is_familiar & ~is_withheld)
+    covered, of_strangers = judged.covers(sample.y)[rows], np.where(is_familiar, np.nan, sample.y)
+    judged, refuted = judged.without_refuted(
+        of_strangers, study, sample.design.site, saved.n_people
+    )
     applied = Applied(
         **asdict(describe_cohort(study, target)),
         model=saved.name,
@@ -99,6 +109,7 @@ def apply_model(
             *_unscored_notes(study, is_familiar, target.known & ~is_adjusted),
             *_notes(saved, study, sample, settings),
             *judged.notes(study.person),
+            *refuted,
         ],
     )
     predictions = performance.predictions_table(study, target, Scorer(sample, saved.balance), held)
@@ -125,11 +136,9 @@ def apply_model(
     null = _null_scores(saved, scored_study, sample, rows, beyond, basis, scorer, settings)
     p_value, known = permutation_p(scored.values[scorer.main], null), target.take(rows)
     applied.scores, applied.p_value = performance.all_scores(scorer, held, scored), p_value
-    covered = judged.covers(sample.y)[rows]
     if (has := ~np.isnan(covered)).any():
         own = truth.design.take(has)
-        applied.scores["coverage"] = coverage = np.average(covered[has], weights=own.weights())
-        applied.notes += coverage_notes(coverage, own.n_families)
+        applied.scores["coverage"] = np.average(covered[has], weights=own.weights())
     validated = Validated(
         **asdict(applied),
         main_score=scorer.main,

@@ -102,7 +102,9 @@ class Transfer:
         held = averaged(Predictions.join([Predictions.of(p) for p in parts if p]), len(sample.y))
         assert result.model and isinstance(result.findings, Fitted)
         saved, rows = read_model(result.model), np.arange(len(sample.y))
-        is_training, is_elsewhere = np.isin(rows, own), saved.is_elsewhere(everyone)
+        # One study in which no sites were found is of one scanner, as in any analysis.
+        is_elsewhere = saved.is_elsewhere(everyone) & bool(everyone.sites)
+        is_training = np.isin(rows, own)
         # The two sets are judged apart, so that the first cannot hide a shift of the second.
         judged = Judged.join(
             [

@@ -50,7 +50,7 @@ class Codebook:
     levels: frozenset[str] = frozenset()
     meanings: dict[str, str] = field(default_factory=dict)
     missing: frozenset[str] = frozenset()
-    has_units: bool = False
+    units: str = ""
     minimum: float | None = None
     maximum: float | None = None
 
@@ -70,11 +70,12 @@ class Codebook:
             *_listed_as_missing(_as_dict(fields.get("Annotations"))),
         ]
         minimum, maximum = (fields.get(name) for name in ("Minimum", "Maximum"))
+        units = name_key(str(fields.get("Units") or ""))
         return cls(
             levels=frozenset(levels),
             meanings=meanings,
             missing=frozenset(level_key(str(code)) for code in missing),
-            has_units=name_key(str(fields.get("Units") or "")) not in ("", "n_a", "none", "id"),
+            units="" if units in ("n_a", "none", "id") else units,
             minimum=minimum if isinstance(minimum, int | float) else None,
             maximum=maximum if isinstance(maximum, int | float) else None,
         )

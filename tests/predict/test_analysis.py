@@ -262,8 +262,14 @@ def test_the_command_line_does_not_pay_for_scikit_learn():
     subprocess.run([sys.executable, "-c", code], check=True)
 
 
-def test_a_wild_value_that_ruins_the_scores_is_traced_to_its_person():
+def test_a_wild_value_stops_an_analysis_only_if_it_would_decide_the_score():
     study = simple(task="continuous")
+    study.X[5, -1] += 8 * study.X[:, -1].std()
     assert not quick(study).summary["notes"]
     study.X[3, 0] = 1e4
-    assert f"outside its range for {study.person[3]}," in quick(study).summary["notes"][-1]
+    with pytest.raises(DataError, match=f"^x0 is 10000 for {study.person[3]}, where"):
+        quick(study)
+    method = PredictSettings(permutations=0, bootstraps=0, repeats=1, learning_curve=False)
+    [kept] = analyze(study, method, keep_wild=True)
+    assert kept.summary["scores"]["r2"] < 0
+    assert f"outside its range for {study.person[3]}," in kept.summary["notes"][-1]

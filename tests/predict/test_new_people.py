@@ -30,14 +30,18 @@ def model():
     return json.loads(json.dumps(analyze(people(200, 0), QUICK)[0].model))
 
 
+def at_home(model, study):
+    return apply_model(model, study, UNTESTED, same_scanner=True)
+
+
 def test_intervals_cover_new_people_and_hardly_anyone_is_withheld(model):
-    result = apply_model(model, people(2000, 1), UNTESTED)
+    result = at_home(model, people(2000, 1))
     table = result.tables["people"]
     inside = (table["low"] <= table["observed"]) & (table["observed"] <= table["high"])
     assert result.summary["scores"]["coverage"] == pytest.approx(inside.mean())
     assert 0.92 < inside.mean() < 0.98
     assert result.summary["n_withheld"] <= 2
-    assert not any("intervals hold" in note for note in result.summary["notes"])
+    assert not any("No interval" in note for note in result.summary["notes"])
 
 
 def test_intervals_at_a_new_site_allow_for_how_sites_differ():
@@ -63,7 +67,7 @@ def test_a_new_site_gets_no_interval_unless_several_were_removed(n_sites, method
 def test_someone_who_lacks_what_the_model_relies_on_gets_no_interval(model):
     new = people(10, 1)
     new.X[0, :6] = new.X[1, -6:] = np.nan
-    result = apply_model(model, new, UNTESTED)
+    result = at_home(model, new)
     table = result.tables["predictions"]
     assert np.isfinite(table["predicted"]).all()
     assert np.isnan(table["low"]).tolist() == [True, *[False] * 9]
@@ -72,19 +76,39 @@ def test_someone_who_lacks_what_the_model_relies_on_gets_no_interval(model):
 
 
 def test_a_saved_model_corrects_the_gap_of_strangers_alone(model):
-    table = apply_model(model, people(500, 1), UNTESTED).tables["predictions"]
+    table = at_home(model, people(500, 1)).tables["predictions"]
     np.testing.assert_allclose(table["gap"], table["predicted"] - table["observed"])
     r = np.corrcoef([table[name] for name in ("observed", "gap", "corrected_gap")])[0]
     assert r[1] < -0.3 and abs(r[2]) < 0.15
     assert abs(table["corrected_gap"].mean()) < 1
-    own = apply_model(model, people(200, 0), UNTESTED).tables["predictions"]
+    own = at_home(model, people(200, 0)).tables["predictions"]
     assert np.isnan(own["corrected_gap"]).all()
 
 
-def test_intervals_that_fail_in_a_cohort_are_pointed_out(model):
-    new = people(100, 1)
-    older = replace(new, targets=(Variable.numeric("age", new.targets[0].values + 15),))
-    assert "intervals hold" in apply_model(model, older, UNTESTED).summary["notes"][-1]
+def test_a_site_at_which_the_intervals_fail_gets_none_and_keeps_its_gaps(model):
+    new, is_older = people(100, 1), np.arange(100) < 30
+    age = Variable.numeric("age", new.targets[0].values + 20 * is_older)
+    result = at_home(model, replace(new, targets=(age,), site=is_older))
+    table = result.tables["predictions"]
+    assert np.isnan(table["low"]).tolist() == is_older.tolist()
+    assert np.nanmean(table["corrected_gap"][is_older]) < -5
+    assert result.summary["scores"]["coverage"] < 0.9
+    assert "would hold the true value for only" in " ".join(result.summary["notes"])
+
+
+@pytest.mark.parametrize("n_sites", [0, 2])
+def test_scans_that_nothing_places_on_a_training_scanner_get_no_interval(model, n_sites):
+    model = analyze(people(60, 0, 0.01, n_sites), QUICK)[0].model if n_sites else model
+    table = apply_model(model, people(20, 1), UNTESTED).tables["predictions"]
+    assert np.isfinite(table["predicted"]).all()
+    assert np.isnan([table["low"], table["high"], table["corrected_gap"]]).all()
+
+
+def test_a_cohort_may_lie_further_out_on_a_known_scanner_than_on_another(model):
+    new = people(40, 1)
+    new.X[:] += 0.075
+    assert apply_model(model, new, UNTESTED).summary["n_withheld"] == 40
+    assert at_home(model, new).summary["n_withheld"] < 10
 
 
 @pytest.mark.parametrize("n", [15, 60])
@@ -122,7 +146,7 @@ def test_the_probability_of_an_applied_model_is_the_calibrated_one():
 
     model = analyze(classes(people(100, 0)), QUICK)[0].model
     calibrated, raw = (
-        apply_model(each, classes(people(30, 1)), UNTESTED).tables["predictions"]
+        at_home(each, classes(people(30, 1))).tables["predictions"]
         for each in (model, model | {"reliability": None})
     )
     factor = model["reliability"]["usual"]["factor"]

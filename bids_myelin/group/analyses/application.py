@@ -10,7 +10,7 @@ from bids_myelin.dataset.derivatives.dense import StoredMaps
 from bids_myelin.dataset.derivatives.map_kind import INDIVIDUAL_MEAN, UNKNOWN
 from bids_myelin.dataset.derivatives.pooling import may_lack_own_mean
 from bids_myelin.errors import AppError, DataError
-from bids_myelin.group.analyses.age_units import check_age_units
+from bids_myelin.group.analyses.age_units import refuse_other_age_unit
 from bids_myelin.group.analyses.plan import Plan
 from bids_myelin.group.analyses.target_study import cohort_vertices
 from bids_myelin.group.analyses.unlike_maps import refuse_processing_tied_to_target
@@ -22,7 +22,6 @@ from bids_myelin.group.model_file import SMOOTHING, StoredModel
 from bids_myelin.group.questions import Questions
 from bids_myelin.predict.apply import apply_model
 from bids_myelin.predict.saving.document import SITE_RECORDS
-from bids_myelin.results.findings import Applied
 from bids_myelin.tables.spelling import match_names
 
 
@@ -43,12 +42,13 @@ def plan(inputs: Inputs) -> Plan:
     if model.saved.is_of_vertices and inputs.features.kind:
         vertices = cohort_vertices(inputs, model.pipeline.get(SMOOTHING))[1]
         study = replace(study, vertices=vertices.values)
-    notes = check_age_units(model.saved, inputs.cohort)
+    refuse_other_age_unit(inputs, model)
     familiar = _training_people(inputs, model)
     content = model.pipeline | {"origin": {SITE_RECORDS: model.site_records}}
-    result = apply_model(content, study, inputs.settings.predict, trained_on=familiar)
-    if isinstance(result.findings, Applied):
-        result.findings.notes[:0] = notes
+    same = model.is_vouched_for(inputs.settings.cohort)
+    result = apply_model(
+        content, study, inputs.settings.predict, trained_on=familiar, same_scanner=same
+    )
     return Plan(finish=lambda _: [result])
 
 

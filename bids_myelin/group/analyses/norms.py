@@ -8,6 +8,7 @@ from itertools import compress
 import numpy as np
 
 from bids_myelin.errors import DataError, UsageError
+from bids_myelin.group.analyses.age_units import refuse_other_age_unit
 from bids_myelin.group.analyses.plan import Plan
 from bids_myelin.group.analyses.target_study import cohort_vertices
 from bids_myelin.group.analyses.unlike_maps import refuse_processing_tied_to_target
@@ -47,10 +48,14 @@ from bids_myelin.tables.spelling import is_age
 log = logging.getLogger(__name__)
 
 _MOST_GROUPS = 10  # beside the reference; a column with more levels names no groups
-# The median size of z is 0.67 in reference people. A site's scans beyond the first of these may be
-# from another scanner, and no illness takes them beyond the second.
-_DOUBTFUL_Z, _FOREIGN_Z = 1.2, 3.0
-_FOREIGN = "the values are so unlike the norms that the scanner or the map must differ"
+# The median size of z is 0.67 in reference people. No illness takes a scan beyond the first of
+# these. Beyond the second, several people of one site may as well share a change of scanner.
+_FOREIGN_Z, _FOREIGN_SHARED_Z = 3.0, 1.2
+_FOREIGN = "the values are so unlike the norms that the scanner or the map may differ"
+_VOUCH = "If the scanner and its settings are surely the same, add --same scanner."
+_ADD_SITE = (
+    f"To add a site, give {FEWEST_ALIKE} or more of its reference people with --norms COLUMN=LEVEL."
+)
 
 
 def is_wanted(inputs: Inputs) -> bool:
@@ -119,22 +124,24 @@ def _groups(inputs: Inputs) -> tuple[Variable, np.ndarray]:
 
 def _applied(inputs: Inputs, stored: StoredNorms, groups: Variable, given: np.ndarray) -> Result:
     """Score with saved norms, but nobody whose site is unknown to them or plainly another."""
-    is_vouched_for = not inputs.settings.cohort.find_site
+    refuse_other_age_unit(inputs, stored)
+    is_vouched_for = stored.is_vouched_for(inputs.settings.cohort)
     study = stored.study(inputs.cohort, has_their_site=is_vouched_for)
     found_in = stored.recognise(study.X)
     in_training = np.isin(study.person, study.person[found_in])
     found, notes = apply_norms(stored.norms, study, given & ~in_training), []
-    is_sure = is_vouched_for or stored.is_made_alike(inputs.features)
     for site in sorted(set(study.site[found.withheld == ""]) - set(study.site[found.is_reference])):
         rows = (study.site == site) & (found.withheld == "")
         size = np.nanmedian(np.abs(found.z[rows]))
-        if size > _FOREIGN_Z and not is_sure:
+        is_shared = len(set(study.person[rows])) >= FEWEST_ALIKE
+        if size <= (_FOREIGN_SHARED_Z if is_shared else _FOREIGN_Z):
+            continue
+        fact = f"Half of the z scores at {site} lie beyond {size:.1f}, where 0.7 is usual."
+        if is_vouched_for:
+            notes.append(f"{fact} They are given on your word that the scanner is the same.")
+        else:
             found.z[rows], found.withheld[rows] = np.nan, _FOREIGN
-        elif size > _DOUBTFUL_Z:
-            notes.append(
-                f"Half of the z scores at {site} lie beyond {size:.1f}, where 0.7 is usual. If the "
-                "scanner or the processing is not that of the norms, they are wrong."
-            )
+            notes.append(f"{fact} {_VOUCH} {_ADD_SITE}")
     if (found.withheld != "").all():
         raise DataError(f"{stored.path} can score nobody here: {_why_nobody(stored, found)}")
     if unused := sorted(
@@ -164,14 +171,11 @@ def _why_nobody(stored: StoredNorms, found: Deviations) -> str:
     if not {NEW_SITE, _FOREIGN} & set(found.withheld):
         return f"{reasons}. Check the confounds, and their units."
     names = [site.name for site in stored.norms.sites]
-    vouch = (
-        "If the scanner is surely the same, add --site none."
-        if len(names) == 1
-        else f"If the site is one of {listing(names, 6)}, name it in a column of participants.tsv."
-    )
+    if len(names) == 1 or NEW_SITE not in found.withheld:
+        return f"{reasons}. {_VOUCH} {_ADD_SITE}"
     return (
-        f"{reasons}. {vouch} To add a site, give {FEWEST_ALIKE} or more of its reference people "
-        "with --norms COLUMN=LEVEL."
+        f"{reasons}. If the site is one of {listing(names, 6)}, name it in a column of "
+        f"participants.tsv. {_ADD_SITE}"
     )
 
 

@@ -13,10 +13,12 @@ from bids_myelin.group.cohort.training import Division
 from bids_myelin.group.features.dense import on_cortex
 from bids_myelin.group.inputs import Inputs
 from bids_myelin.group.model_file import SMOOTHING
+from bids_myelin.group.questions import Questions
 from bids_myelin.group.settings import MAX_MODELS, MAX_SCANS_AT_VERTICES, GroupSettings
 from bids_myelin.predict.analysis import Analysis
 from bids_myelin.predict.result import Result
 from bids_myelin.predict.transfer import Transfer
+from bids_myelin.quality.decisions import read_decisions
 from bids_myelin.study.arrays import Arrays
 from bids_myelin.tables.spelling import level_key
 
@@ -40,6 +42,7 @@ def plan(inputs: Inputs) -> Plan:
             f"This would fit {analysis.n_models:,} models, and the limit is {MAX_MODELS:,}. "
             "Lower --permutations or --repeats, or use --cv kfold."
         )
+    _ask_about_wild_values(analysis, inputs)
     settled = with_positive(settings, analysis.study, analysis.settings)
     work = _for_everyone(analysis, inputs, inputs.division) if inputs.division else analysis
 
@@ -47,6 +50,19 @@ def plan(inputs: Inputs) -> Plan:
         return [_at_vertices(each, settings) if each.maps else each for each in work.finish(done)]
 
     return Plan(finish=finish, work=work, settings=settled, notes=analysis.notes)
+
+
+def _ask_about_wild_values(analysis: Analysis, inputs: Inputs) -> None:
+    """Have the user decide on each scan whose far-out values would decide a score."""
+    path, questions = inputs.quality.exclude, Questions()
+    kept = read_decisions(path, inputs.cohort.visits, lambda _: True).kept if path else {}
+    for wild in analysis.wild_values({(each.participant_id, each.session_id) for each in kept}):
+        questions.ask(
+            f"{wild} If it is mistyped, correct it or write n/a. Otherwise look at the scan, and "
+            f"give {wild.person} the decision exclude or keep, with a reason, in the table of "
+            "--exclude."
+        )
+    questions.stop_if_open()
 
 
 def _vertices(inputs: Inputs) -> np.ndarray:

@@ -32,13 +32,14 @@ _LARGEST_USUAL_FAMILY, _TIMES_LARGER = 10, 3
 class Column:
     """One value for each visit: floats with NaN, or else text with ``""``, where it is missing.
 
-    `source` says where it was read, for messages and the report.
+    `source` says where it was read, for messages and the report. `units` are its sidecar's.
     """
 
     name: str
     source: str
     values: np.ndarray
     is_change: bool = False
+    units: str = ""
 
     @property
     def is_categorical(self) -> bool:
@@ -155,7 +156,7 @@ class ColumnReader:
         codes, book = _whole_numbers(column), self.phenotypes.codebook(name)
         if codes and (len(codes) == 2 or set(codes) <= book.levels):
             return _as_categories(column)
-        if 2 < len(codes) <= _MOST_CODES and is_target and not book.has_units:
+        if 2 < len(codes) <= _MOST_CODES and is_target and not book.units:
             self._ask_what_numbers_are(name, f"holds only {listing(codes)}")
         return column
 
@@ -168,7 +169,7 @@ class ColumnReader:
             return self.numbers(name, visits)
         column = self.read(name, visits)
         codes = _whole_numbers(column)
-        if len(codes) < 3 or self.phenotypes.codebook(name).has_units or is_named_as_amount(name):
+        if len(codes) < 3 or self.phenotypes.codebook(name).units or is_named_as_amount(name):
             return column
         known = np.flatnonzero(column.is_known).tolist()
         rows = list({visits[row].subject: row for row in known}.values())
@@ -194,7 +195,8 @@ class ColumnReader:
         doubtful = self.phenotypes.doubtful(name, values)
         self._ask_about_codes(name, doubtful)
         values[np.isin(values, doubtful)] = np.nan
-        return Column(name, self.phenotypes.source(name), values)
+        units = self.phenotypes.codebook(name).units
+        return Column(name, self.phenotypes.source(name), values, units=units)
 
     def _ask_about_codes(self, name: str, codes: Sequence[float]) -> None:
         if codes:

@@ -110,11 +110,6 @@ def recognise(records: Sequence[Record], known: Mapping[str, Record]) -> list[st
     return [label if claims[label] == 1 else "" for label in labels]
 
 
-def could_be_one(first: Record, second: Record) -> bool:
-    """Tell whether two studies' records differ in nothing that both have."""
-    return not _across_studies([first, second]).conflicts(0)[1]
-
-
 def _across_studies(records: Sequence[Record]) -> "_Table":
     """Another study may spell a site's name otherwise."""
     return _Table([{f: level_key(text) for f, text in each.items()} for each in records])

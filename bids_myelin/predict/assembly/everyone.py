@@ -7,7 +7,6 @@ import numpy as np
 from bids_myelin.predict.arm import Arm
 from bids_myelin.predict.notes import few, missing_notes, uncorrected_notes
 from bids_myelin.predict.sample import Sample
-from bids_myelin.predict.saving.calibration import coverage_notes
 from bids_myelin.predict.saving.model import SavedModel
 from bids_myelin.predict.saving.reliability import Judged
 from bids_myelin.predict.scoring.performance import predictions_table
@@ -49,10 +48,13 @@ def describe_everyone(
     scorer, is_withheld = Scorer(sample, arm.settings.balance), judged.withheld != ""
     known = target.among(arm.target.levels)
     table = Everyone.of(predictions_table(study, known, scorer, judged.held))
+    covered, parts = judged.covers(sample.y), np.unique(groups.labels(), return_inverse=True)[1]
+    parts[is_training] = -1
+    judged, refuted = judged.without_refuted(sample.y, study, parts, saved.n_people)
     judged.qualify(table)
     table.update(withheld=judged.withheld, group=groups.labels(), in_training=is_training)
     notes = [*missing_notes(study.take(~is_training), np.arange(study.X.shape[1]))]
-    notes += [*_strange_levels(study, arm.study), *judged.notes(study.person)]
+    notes += [*_strange_levels(study, arm.study), *judged.notes(study.person), *refuted]
     tables: list[Table] = [table]
     if target.levels:
         table.observed = target.labels()
@@ -66,8 +68,8 @@ def describe_everyone(
         tests = compare_groups(gaps.take(is_corrected), method)
         tables += [tests] if tests.n_rows else []
         per_scan = {name: table[name] for name in ("observed", "gap", "corrected_gap")}
-        per_scan |= {"mae": np.abs(table.gap), "coverage": judged.covers(target.values)}
-        notes += _gap_notes(table, tests, target.name, design, per_scan["coverage"])
+        per_scan |= {"mae": np.abs(table.gap), "coverage": covered}
+        notes += _gap_notes(table, tests, target.name)
     tables.append(Groups.stack(_group_rows(table, groups, design, per_scan)))
     others = Others(
         n_people=design.take(~is_training).n_people,
@@ -117,9 +119,7 @@ def _strange_levels(everyone: Study, trained: Study) -> Iterator[str]:
             )
 
 
-def _gap_notes(
-    table: Everyone, tests: GapDifferences, target: str, design: Design, covered: np.ndarray
-) -> Iterator[str]:
+def _gap_notes(table: Everyone, tests: GapDifferences, target: str) -> Iterator[str]:
     yield from uncorrected_notes(table, target)
     if (is_untested := np.isnan(tests.p)).any():
         pairs = zip(tests.group[is_untested], tests.reference[is_untested], strict=True)
@@ -128,6 +128,3 @@ def _gap_notes(
             f"{FEWEST_TO_COMPARE} unrelated people of each group in a shared range of {target}, "
             "groups that the sites and confounds do not decide, and models that use some region."
         )
-    if (rows := ~table.in_training & ~np.isnan(covered)).any():
-        own = design.take(rows)
-        yield from coverage_notes(_mean(covered[rows], own.weights()), own.n_families)

@@ -1,6 +1,5 @@
 """How far a model's predictions missed held-out people, in a few numbers that are nobody's own."""
 
-from collections.abc import Iterator
 from typing import Self
 
 import numpy as np
@@ -16,7 +15,7 @@ _BLUR = 2.5
 # The errors' size follows the prediction this many SDs out, and only if its trend has this t.
 _FURTHEST_SDS, _LEAST_T = 2.0, 2.0
 # Coverage is too low if intervals that hold would do as badly in under this share of cohorts.
-_RARELY = 0.001
+_RARELY = 0.01
 # The factors that evidence may need. Beforehand, their logarithm is taken as standard normal.
 _FACTORS = np.geomspace(1 / 50, 20, 61)
 
@@ -98,15 +97,12 @@ def _blurred_quantile(errors: np.ndarray, shares: np.ndarray, blur: float, below
     return low
 
 
-def coverage_notes(coverage: float, n_families: int) -> Iterator[str]:
-    """Warn if the intervals held for too few of the people whose numbers are known."""
-    n_inside = coverage * n_families
-    if betainc(n_families - n_inside, n_inside + 1, 1 - COVERAGE) < _RARELY:
-        yield (
-            f"The {COVERAGE:.0%} intervals hold the true value for only {coverage:.0%} of the new "
-            "people. They differ from the training people, so expect larger errors than the "
-            "intervals say."
-        )
+def is_refuted(coverage: float, n_families: int, n_training: int) -> bool:
+    """Tell whether intervals held too seldom for chance, in these people or the training ones."""
+    n = 1 / (1 / n_families + 1 / n_training)
+    return bool(
+        coverage < 1 and betainc(n - coverage * n, coverage * n + 1, 1 - COVERAGE) < _RARELY
+    )
 
 
 def evidence_factor(held: Predictions, y: np.ndarray, weights: np.ndarray) -> float:

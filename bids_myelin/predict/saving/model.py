@@ -132,10 +132,10 @@ class SavedModel:
         return build_sample(study, next(iter(study.targets), unknown), sites=self._sites_of(study))
 
     def is_elsewhere(self, study: Study) -> np.ndarray:
-        """Mark the scans whose site is named, and is none of those that training had."""
+        """Mark the scans that no site's name shows to be from a scanner that training had."""
         names = self.sites[0].levels if self.sites else (self.origin or {}).get(SITE_RECORDS)
-        if not (names and study.sites and self.reliability):
-            return np.zeros(len(study.X), dtype=bool)
+        if not (names and study.sites):
+            return np.ones(len(study.X), dtype=bool)
         return np.isnan(_positions(study.sites[0], Variable("site", NO_ROWS, tuple(names))))
 
     def add_gaps(self, table: Predicted, study: Study, judged: Judged) -> None:

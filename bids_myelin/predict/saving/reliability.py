@@ -9,11 +9,13 @@ from msgspec import Struct
 from bids_myelin.predict.notes import few
 from bids_myelin.predict.pipeline import Pipeline
 from bids_myelin.predict.sample import Sample
-from bids_myelin.predict.saving.calibration import Interval, evidence_factor
+from bids_myelin.predict.saving.calibration import COVERAGE, Interval, evidence_factor, is_refuted
 from bids_myelin.predict.saving.scope import REASONS, Scope, describe_scans, reasons_to_withhold
 from bids_myelin.predict.scoring.predictions import Predictions
 from bids_myelin.predict.scoring.scores import Scorer
 from bids_myelin.results.tables import Predicted
+from bids_myelin.study import Study
+from bids_myelin.study.design import Design
 
 # Fewer sites say too little of how far off another may be, as benchmarks/new_people.py shows.
 FEWEST_SITES = 3
@@ -21,8 +23,9 @@ FEWEST_SITES = 3
 MOST_IMPUTED = 0.2
 # Why a prediction has no measure of its errors, in words that follow "since".
 DOUBTS = {
-    "site": "the model does not know their site, and cannot tell how far it errs at another. To "
-    f"learn that, it must remove the effects of {FEWEST_SITES} or more sites in training",
+    "site": "nothing shows that their scanner is one that the model knows, and it cannot tell how "
+    f"far it errs on another unless it removes the effects of {FEWEST_SITES} or more sites. If the "
+    "scanner and its settings are surely the same, apply it with --same scanner",
     "missing": "they lack too many of the values that the model relies on",
 }
 
@@ -86,6 +89,39 @@ class Judged(NamedTuple):
         """Give 1 where a row's interval holds its number, 0 where not, and NaN without either."""
         margin = np.minimum(y - self.ends[:, 0], self.ends[:, 1] - y)
         return np.where(np.isnan(margin), np.nan, margin >= 0)
+
+    def without_refuted(
+        self, y: np.ndarray, study: Study, parts: np.ndarray, n_training: int
+    ) -> tuple[Self, list[str]]:
+        """Take the intervals from each part of a cohort, and then the rest, if too few hold.
+
+        Parameters
+        ----------
+        y, study, parts
+            Each row's true number or NaN, who it is, and the code of its site or group. A row
+            whose code is negative keeps its interval, and does not count.
+        n_training
+            How many people's errors the intervals came from.
+
+        Returns
+        -------
+        judged, notes
+        """
+        judged, notes = self._replace(ends=self.ends.copy()), []
+        for rows in (*(parts == code for code in np.unique(parts[parts >= 0])), parts >= 0):
+            covered = judged.covers(y)
+            if not (known := rows & ~np.isnan(covered)).any():
+                continue
+            own = Design.of(study).take(known)
+            coverage = float(np.average(covered[known], weights=own.weights()))
+            if is_refuted(coverage, own.n_families, n_training):
+                judged.ends[rows] = np.nan
+                notes.append(
+                    f"No interval is given for {few(study.person[rows])}. The model's "
+                    f"{COVERAGE:.0%} intervals would hold the true value for only {coverage:.0%} "
+                    "of these people, so they differ from those that it was trained on."
+                )
+        return judged, notes
 
     def notes(self, people: np.ndarray) -> Iterator[str]:
         """Name those whose predictions are withheld, or who are not told how sure these are."""
@@ -152,7 +188,7 @@ class Reliability(Struct, frozen=True):
         sample, held
             Any rows, and their predictions in the same order.
         is_elsewhere : (rows,)
-            Which are known to be from a site that training lacked.
+            Which may be from a scanner that training lacked.
         center_unseen
             Whether unseen sites were centred on their own mean.
 
@@ -172,7 +208,7 @@ class Reliability(Struct, frozen=True):
             output[rows] *= limits.factor
             if limits.interval:
                 ends[rows] = limits.interval.around(output[rows, 0])
-        withheld = reasons_to_withhold(distances, lacking.shape[1], sample.design)
+        withheld = reasons_to_withhold(distances, lacking.shape[1], sample.design, is_elsewhere)
         is_doubtful = [
             is_elsewhere & (self.n_sites < FEWEST_SITES),
             _imputed(pipeline, sample) > self.usual.imputed + MOST_IMPUTED,

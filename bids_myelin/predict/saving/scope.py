@@ -22,6 +22,8 @@ REASONS = {
 MOST_LEVEL, MOST_PATTERN, MOST_PREDICTION = 4.0, 8.0, 8.0
 # If the median of so many people is this far out, those who come nearer do so only by chance.
 MOST_SHARED_LEVEL, FEWEST_TO_SHARE = 3.0, 5
+# Another scanner is the likeliest cause once half of its scans lie outside 95% of the training's.
+MOST_SHARED_ELSEWHERE = 2.0
 # The least SDs of level and pattern. A bias correction can give all scans the very same level.
 _LEAST_SPREAD = (0.25, 0.04)
 # The variance that a level and a pattern have from resting on one parcel, and not on very many.
@@ -91,13 +93,16 @@ def describe_scans(
     return np.hstack([level, pattern, pipeline.model.output(Z)]), lacking
 
 
-def reasons_to_withhold(distances: np.ndarray, n_measures: int, design: Design) -> np.ndarray:
+def reasons_to_withhold(
+    distances: np.ndarray, n_measures: int, design: Design, is_elsewhere: np.ndarray
+) -> np.ndarray:
     """Give each row's key in `REASONS`, or "", from its `Scope.distances`."""
     level, pattern, output = np.split(distances, [n_measures, 2 * n_measures], axis=1)
     is_shifted = np.zeros(level.shape, dtype=bool)
     for rows in (np.arange(len(level)), *rows_by_code(design.site)):
         if design.take(rows).n_people >= FEWEST_TO_SHARE:
-            is_shifted[rows] |= abs(np.median(level[rows], axis=0)) > MOST_SHARED_LEVEL
+            most = MOST_SHARED_ELSEWHERE if is_elsewhere[rows].all() else MOST_SHARED_LEVEL
+            is_shifted[rows] |= abs(np.median(level[rows], axis=0)) > most
     is_far = [
         np.abs(level) > MOST_LEVEL,
         pattern > MOST_PATTERN,

@@ -12,7 +12,7 @@ def describe_calibration(results: Results) -> str:
             "training people's cross-validated predictions, and assume their class shares."
         )
     return (
-        f"{how} They were given for a new site only if the model had removed the effects of three "
-        "or more. A scan got no prediction if its overall level, its pattern or the model's output "
-        "lay far outside those of the training scans."
+        f"{how} They were given only for the training scanners, unless the model had removed the "
+        "effects of three or more sites. A scan got no prediction if its overall level, its "
+        "pattern or the model's output lay far outside those of the training scans."
     )

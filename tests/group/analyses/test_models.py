@@ -196,3 +196,33 @@ def test_a_later_visit_or_a_relative_of_a_training_person_is_not_scored(study, m
 def test_an_option_that_a_stored_model_would_ignore_is_refused(study, option):
     said = study.refusal("--apply-model", "model.json", *option, code=64, quick=False)
     assert f"Leave out {option[0]}." in said
+
+
+def test_probabilities_need_a_sign_that_the_scanner_is_the_models(study, make_study):
+    new = make_study(seed=5, folder="new")
+    study.people["site"] = "north"
+    model = study.run().folder / "model.json"
+
+    def is_told(name, *options):
+        table = apply(new, model, "--permutations", 0, *options, name=name).table("predictions")
+        assert table["predicted"].notna().all()
+        return set(table["probability"].notna())
+
+    new.people["site"] = "North"
+    assert is_told("named") == {True}
+    del new.people["site"]
+    assert is_told("unnamed") == {False}
+    assert "--same scanner" in new.log
+    assert is_told("vouched", "--same", "scanner") == {True}
+    assert "Add --apply-model" in study.refusal("--same", "scanner", code=64)
+
+
+def test_the_user_decides_on_a_wild_value_that_would_decide_the_score(study, tmp_path):
+    study.parcels.loc[3, "r-2"] *= 10
+    person, decisions = study.people.participant_id[3], tmp_path / "decisions.tsv"
+    said = study.refusal("--target", "age", code=64)
+    assert "r-2 is 1" in said and f"give {person} the decision" in said
+    for decision, is_wrecked in (("keep", True), ("exclude", False)):
+        decisions.write_text(f"participant_id\tdecision\treason\n{person}\t{decision}\tseen\n")
+        results = study.run("--target", "age", "--exclude", decisions, name=decision)
+        assert (results.summary["scores"]["r2"] < 0.5) == is_wrecked

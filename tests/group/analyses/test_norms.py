@@ -130,9 +130,9 @@ def test_an_unknown_scanner_is_scored_only_on_the_users_word(study, new):
     for each in (study, new):
         del each.people["site"]
     fitted = fit(study)
-    assert "surely the same, add --site none" in refusal(new, fitted)
-    assert z_of(apply(new, fitted, "--site", "none")).notna().any().all()
-    assert z_of(apply(study, fitted, name="same")).notna().any().all()
+    for each in (new, study):  # the reference scans say nothing of the others beside them
+        assert "add --same scanner" in refusal(each, fitted, "--name", "unknown")
+    assert z_of(apply(new, fitted, "--same", "scanner")).notna().any().all()
     added = apply(new, fitted, "--norms", "group=control", name="added")
     assert added.summary["norms"]["n_sites"] == 2
     new.parcels.iloc[:, 1:] *= 1.3
@@ -140,9 +140,31 @@ def test_an_unknown_scanner_is_scored_only_on_the_users_word(study, new):
     assert "Half of the z scores" in " ".join(scaled.summary["notes"])
 
 
-def test_values_that_no_illness_gives_get_no_scores_at_a_known_site(study, new):
-    new.parcels.iloc[:, 1:] *= 1.3
-    assert "the scanner or the map must differ" in refusal(new, fit(study))
+@pytest.mark.parametrize("shift", [0.08, 0.5])
+def test_a_known_site_whose_values_have_moved_is_scored_only_on_the_users_word(study, new, shift):
+    new.parcels.iloc[:, 1:] += shift
+    assert "the scanner or the map may differ" in refusal(new, fitted := fit(study))
+    assert z_of(apply(new, fitted, "--same", "scanner")).mean().mean() > 1.2
+
+
+def state_ages_in(study, unit):
+    study.save()
+    (study.root / "bids/participants.json").write_text(json.dumps({"age": {"Units": unit}}))
+
+
+def test_ages_in_months_are_not_scored_as_years(study, new):
+    state_ages_in(study, "years")
+    state_ages_in(new, "months")
+    assert "It is in months, where" in refusal(new, fitted := fit(study))
+    assert z_of(apply(new, fitted, "--same", "age-unit")).notna().any().all()
+
+
+def test_ages_that_fit_the_norms_in_either_unit_need_a_stated_one(study, new):
+    study.people["age"], new.people["age"] = 2 * study.people.age - 38, new.people.age + 20
+    state_ages_in(study, "year")
+    assert "It may be in months" in refusal(new, fitted := fit(study))
+    state_ages_in(new, "yrs")
+    assert z_of(apply(new, fitted)).notna().any().all()
 
 
 def test_the_only_site_of_the_norms_is_told_from_another(study, new):

@@ -208,4 +208,4 @@ def test_a_new_cohorts_age_in_months_is_named(make_study, role):
     new.people["age"] *= 12
     new.save()
     words = ("--apply-model", model)
-    assert "in months, and the model's in years" in new.refusal(*words, code=65, quick=False)
+    assert "Divide it by 12" in new.refusal(*words, code=65, quick=False)
