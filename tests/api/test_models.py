@@ -101,7 +101,7 @@ def test_a_model_of_one_site_gives_no_probability_at_another(rng, quick):
     people = pd.DataFrame({"group": ["control", "patient"] * 22, "site": "north"}, X.index)
     model = load_study(participants=people[:40], features=X[:40]).analyze(**quick).model
     untested = PredictSettings(permutations=0, bootstraps=0)
-    for site, is_told in (("North", True), (None, True), ("south", False)):
+    for site, is_told in (("North", True), (None, False), ("south", False)):
         new = people[40:].assign(site=site).dropna(axis=1)
         study = load_study(participants=new, features=X[40:], apply_model=model)
         tables = study.analyze(permutations=0, bootstraps=0).tables
