@@ -1,6 +1,6 @@
 """Check on real studies what is said of one person: gaps, intervals, probabilities, withholding.
 
-    python benchmarks/new_people.py DATA [--splits 20] [--parts gaps apply sites]
+    python benchmarks/new_people.py DATA [--splits 20] [--parts gaps apply sites wild]
 
 DATA holds the folders abide, nspn and baranger2021, each with parcels.tsv and
 bids/participants.tsv. Each split trains on a random 70% of the people, and judges the others.
@@ -17,7 +17,7 @@ import pandas as pd
 from gap_errors import METHOD, transfer
 from threadpoolctl import threadpool_limits
 
-from bids_myelin.predict import PredictSettings, Study, Variable, analyze, apply_model
+from bids_myelin.predict import Analysis, PredictSettings, Study, Variable, analyze, apply_model
 from bids_myelin.predict.result import Result
 
 CONTROLS = {"abide": "control", "nspn": None, "baranger2021": "HC"}
@@ -107,6 +107,20 @@ def sites(data: Path, name: str, n_sites: int | None, n_draws: int) -> pd.Series
     return (table * weights).sum() / weights.sum()
 
 
+def wild(data: Path, name: str, n_draws: int) -> pd.DataFrame:
+    """Put one decimal point in the wrong place, and see what R2 loses and whether a run stops."""
+    study, found, rng = load(data / name, "age"), [], np.random.default_rng(0)
+    for draw in range(n_draws + 1):
+        X = study.X.copy()
+        X[rng.integers(len(X)), rng.integers(X.shape[1])] *= 10 if draw else 1
+        slipped = replace(study, X=X)
+        r2 = analyze(slipped, ONCE, keep_wild=True)[0].summary["scores"]["r2"]
+        found.append({"stops": bool(Analysis(slipped, ONCE).wild_values()), "r2": r2})
+    table = pd.DataFrame(found)
+    print(f"{name}: as it is,", found[0])
+    return (table.r2[0] - table.r2[1:]).groupby(table.stops).agg(["size", "min", "max"])
+
+
 def show(title: str, rows: list[dict]) -> None:
     print(title, pd.DataFrame(rows).agg(["mean", "sem"]).round(3).to_string(), sep="\n", flush=True)
 
@@ -115,7 +129,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--splits", type=int, default=20)
-    parser.add_argument("--parts", nargs="+", default=["gaps", "apply", "sites"])
+    parser.add_argument("--parts", nargs="+", default=["gaps", "apply", "sites", "wild"])
     args = parser.parse_args()
     seeds = range(args.splits)
     for name in CONTROLS:
@@ -126,6 +140,8 @@ def main() -> None:
         for n_sites in N_SITES.get(name, ()) if "sites" in args.parts else ():
             found = sites(args.data, name, n_sites, args.splits).round(3).to_dict()
             print(f"{name}: new sites, from {n_sites or 'all others'}", found, flush=True)
+        if "wild" in args.parts:
+            print(wild(args.data, name, args.splits).round(3), flush=True)
 
 
 if __name__ == "__main__":

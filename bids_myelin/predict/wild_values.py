@@ -85,5 +85,5 @@ def find_wild_values(
         shifts = (pipeline.predict(held)[0] - pipeline.predict(tamed)[0])[:, 0]
         for own in np.flatnonzero(sample.weights[test] * shifts**2 > _MOST_SHARE * squares):
             row, j = test[own], sds[own].argmax()
-            name, target = sample.layout.names[j], arm.target.name
-            yield WildValue(*scans[row], name, X[row, j], low[j], high[j], target, shifts[own])
+            (person, visit), name, target = scans[row], sample.layout.names[j], arm.target.name
+            yield WildValue(person, visit, name, X[row, j], low[j], high[j], target, shifts[own])

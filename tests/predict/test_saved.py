@@ -23,7 +23,7 @@ def model():
 
 
 def probabilities(model, study):
-    return apply_model(model, study, FEW).tables["predictions"]["probability"]
+    return apply_model(model, study, FEW, same_scanner=True).tables["predictions"]["probability"]
 
 
 @pytest.mark.parametrize(
