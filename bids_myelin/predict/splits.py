@@ -33,7 +33,8 @@ def deal(
     present = sizes.nonzero()[0]
     count = sizes[present]
     means = [np.bincount(design.family, key)[present] / count for key in (design.site, *strata)]
-    order = np.lexsort((rng.random(len(present)), means[0], count, *means[:0:-1]))
+    drawn = rng.random(len(present)).argsort()
+    order = drawn[np.lexsort([key[drawn] for key in (means[0], count, *means[:0:-1])])]
     fold_of = np.empty_like(sizes)
     fold_of[present[order]] = np.arange(len(present)) % n_folds
     return fold_of[design.family]

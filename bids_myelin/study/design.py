@@ -83,7 +83,8 @@ class Labels(NamedTuple):
         """Give each row its class, or the quarter of the sample that its value lies in."""
         values = self.y
         if not self.n_classes:
-            values = np.searchsorted(np.sort(values), values) * N_BINS // len(values)
+            tops = np.sort(values)[(np.arange(1, N_BINS) * len(values) - 1) // N_BINS]
+            values = tops.searchsorted(values)
         return np.where(np.isnan(self.y), -1, values)
 
     def standardized(self) -> np.ndarray:

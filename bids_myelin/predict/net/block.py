@@ -6,7 +6,7 @@ import numpy as np
 
 from bids_myelin.jit import subroutine
 from bids_myelin.jit.lanes import WIDTH, Floats, aligned
-from bids_myelin.predict.net.problem import Integers, Problem
+from bids_myelin.predict.net.problem import Integers
 
 
 class Block(NamedTuple):
@@ -43,9 +43,8 @@ class Block(NamedTuple):
 
 
 @subroutine
-def make_block(problem: Problem) -> Block:
-    """Allocate a block for this problem."""
-    n_columns, n_rows = problem.x.shape
+def make_block(n_columns: int, n_rows: int) -> Block:
+    """Allocate a block."""
     by_column, by_row, single = _zeros(10, n_columns), _zeros(7, n_rows), _zeros(4, 1)
     lists = np.zeros((3, n_columns + WIDTH), np.int64)
     # fmt: off

@@ -21,6 +21,7 @@ from bids_myelin.predict.net.block import Block
 from bids_myelin.predict.net.moments import (
     MAX_LAG,
     Moments,
+    is_enough,
     keep_up,
     learn,
     least_squares_gradient,
@@ -57,7 +58,7 @@ def descend(problem: Problem, block: Block, moments: Moments) -> bool:
         working[n_working] = resting[n_resting] = j
         n_working += in_use
         n_resting += not in_use
-    if moments.depth and not problem.logistic:
+    if is_enough(problem, moments):
         return _descend_without_rows(problem, block, moments, n_working, n_resting)
     _predict(x, coef, working, n_working, block.linear)
     relative_tolerance = NEWTON_TOLERANCE if problem.logistic else 0.0
@@ -90,18 +91,18 @@ def descend(problem: Problem, block: Block, moments: Moments) -> bool:
 def _descend_without_rows(
     problem: Problem, block: Block, moments: Moments, n_working: int, n_resting: int
 ) -> bool:
-    """Squared error is its own quadratic, so the moments say all that the rows could."""
-    settled = False
+    """Solve least squares on the moments, beginning with what the last solve left steep."""
+    working, resting, settled = block.working, block.resting, False
     for _ in range(MAX_NEWTON_STEPS):
-        least_squares_gradient(problem, block, moments, n_working)
-        slack = 1.0 if settled else NEARLY
-        n_woken = wake_steep(block, block.resting, n_resting, n_working, 0, slack)
+        n_woken = wake_steep(block, resting, n_resting, n_working, 0, 1.0 if settled else NEARLY)
         if settled and not n_woken:
             break
         n_working, n_resting = n_working + n_woken, n_resting - n_woken
-        learn(problem, moments, block.working, n_working)
+        learn(problem, moments, working, n_working)
+        least_squares_gradient(block, moments, n_working, working, n_working)
         settled = minimise_quadratic(problem.x, block, moments, True, n_working, 0.0)
-    predict_held_out(problem, block, moments, n_working)
+        least_squares_gradient(block, moments, n_working, resting, n_resting)
+    predict_held_out(block, moments, n_working)
     return settled
 
 

@@ -42,10 +42,11 @@ class Moments(NamedTuple):
     weighed_at: Floats  # (rows, 1), the logits that gave those weights
     trains_on: Floats  # (folds, WIDTH), 1 where a lane's fit uses the fold
     total: Floats  # (columns, WIDTH), each column's weighted sum
-    mass: Floats  # (1, WIDTH)
+    mean: Floats  # (columns, WIDTH)
     products: Floats  # (columns * columns, WIDTH), centred; a row is filled once it is needed
     known: Flags  # (columns,), whose rows are filled
-    scratch: Floats  # (depth + 1, WIDTH)
+    predicted: Floats  # (depth, WIDTH), each fit's linear predictor for the rows that it left out
+    scratch: Floats  # (1, WIDTH)
 
 
 @subroutine
@@ -64,10 +65,11 @@ def make_moments(problem: Problem, wanted: bool) -> Moments:
         aligned(len(problem.y), 1),
         aligned(n_folds, WIDTH),
         aligned(n_columns, WIDTH),
-        aligned(1, WIDTH),
+        aligned(n_columns, WIDTH),
         aligned(n_columns * n_columns, WIDTH),
         np.zeros(n_columns, np.bool_),
-        aligned(depth + 1, WIDTH),
+        aligned(depth, WIDTH),
+        aligned(1, WIDTH),
     )
     if depth:
         moments.trains_on.fill(1)
@@ -79,7 +81,15 @@ def make_moments(problem: Problem, wanted: bool) -> Moments:
             )
         moments.weighed_at.fill(np.inf)
         _weigh(problem, moments, problem.weights)
+    if is_enough(problem, moments):
+        learn(problem, moments, np.full(1, n_columns - 1), 1)
     return moments
+
+
+@inner_loop
+def is_enough(problem: Problem, moments: Moments) -> bool:
+    """Tell whether the rows are done with: squared error reads nothing of them but moments."""
+    return moments.depth > 0 and not problem.logistic
 
 
 @subroutine
@@ -104,18 +114,17 @@ def _weigh(problem: Problem, moments: Moments, weights: Floats) -> None:
             mass = mass + load(weight, place)
             total = fma(load(weight, place), load(dealt, j * depth + place), total)
         store(moments.total, j, _over_training(moments, total))
-        store(moments.mass, 0, _over_training(moments, mass))
+        store(moments.mean, j, load(moments.total, j) / _over_training(moments, mass))
         moments.known[j] = False
 
 
 @inner_loop
 def _over_training(moments: Moments, by_fold: Lanes) -> Lanes:
     """Add up each fit's folds. Taking one from the total would lose digits to a wild row."""
-    store(moments.scratch, moments.depth, by_fold)
+    store(moments.scratch, 0, by_fold)
     total = splat(0.0)
     for fold in range(len(moments.trains_on)):
-        part = broadcast(moments.scratch, moments.depth, fold)
-        total = fma(part, load(moments.trains_on, fold), total)
+        total = fma(broadcast(moments.scratch, 0, fold), load(moments.trains_on, fold), total)
     return total
 
 
@@ -170,31 +179,32 @@ def learn(problem: Problem, moments: Moments, features: Integers, count: int) ->
 def _multiply(moments: Moments, columns: Integers, n_new: int, n_all: int) -> None:
     """Multiply the first of these columns by all of them, three by three to stay in registers."""
     depth, dealt = moments.depth, moments.dealt
-    weighted = aligned(3 * depth, WIDTH)
-    for first in range(0, n_all, 3):
-        others = _three(columns, first, n_all)
+    weighted = aligned(n_new * depth, WIDTH)
+    for k in range(n_new):
         for place in range(depth):
-            for k in range(3):
-                value = load(dealt, others[k] * depth + place)
-                store(weighted, 3 * place + k, value * load(moments.weight, place))
-        for start in range(0, min(n_new, first + 3), 3):
-            new = _three(columns, start, n_new)
+            value = load(dealt, columns[k] * depth + place)
+            store(weighted, k * depth + place, value * load(moments.weight, place))
+    for first in range(0, n_all, 3):
+        d, e, f = (
+            columns[first],
+            columns[min(first + 1, n_all - 1)],
+            columns[min(first + 2, n_all - 1)],
+        )
+        for a in range(0, min(n_new, first + 3), 3):
+            b, c = min(a + 1, n_new - 1), min(a + 2, n_new - 1)  # repeats fill the last three
             of_a = of_b = of_c = (splat(0.0), splat(0.0), splat(0.0))
             for place in range(depth):
-                at = 3 * place
-                three = load(weighted, at), load(weighted, at + 1), load(weighted, at + 2)
-                of_a = _add_products(three, load(dealt, new[0] * depth + place), of_a)
-                of_b = _add_products(three, load(dealt, new[1] * depth + place), of_b)
-                of_c = _add_products(three, load(dealt, new[2] * depth + place), of_c)
-            for j, sums in ((new[0], of_a), (new[1], of_b), (new[2], of_c)):
-                for k in range(3):
-                    _keep(moments, j, others[k], sums[k])
-
-
-@inner_loop
-def _three(columns: Integers, first: int, count: int) -> tuple[int, int, int]:
-    """Take three of a list, repeating the last where it ends."""
-    return columns[first], columns[min(first + 1, count - 1)], columns[min(first + 2, count - 1)]
+                three = (
+                    load(dealt, d * depth + place),
+                    load(dealt, e * depth + place),
+                    load(dealt, f * depth + place),
+                )
+                of_a = _add_products(three, load(weighted, a * depth + place), of_a)
+                of_b = _add_products(three, load(weighted, b * depth + place), of_b)
+                of_c = _add_products(three, load(weighted, c * depth + place), of_c)
+            for k, sums in ((a, of_a), (b, of_b), (c, of_c)):
+                for other, by_fold in ((d, sums[0]), (e, sums[1]), (f, sums[2])):
+                    _keep(moments, columns[k], other, by_fold)
 
 
 @inner_loop
@@ -205,51 +215,51 @@ def _add_products(three: Lanes, by: Lanes, sums: Lanes) -> Lanes:
 @inner_loop
 def _keep(moments: Moments, j: int, other: int, by_fold: Lanes) -> None:
     n_columns = len(moments.known)
-    product = fma(-mean(moments, j), load(moments.total, other), _over_training(moments, by_fold))
+    product = fma(
+        -load(moments.mean, j), load(moments.total, other), _over_training(moments, by_fold)
+    )
     store(moments.products, j * n_columns + other, product)
     if moments.known[other]:
         store(moments.products, other * n_columns + j, product)
 
 
-@inner_loop
-def mean(moments: Moments, j: int) -> Lanes:
-    """Give each fit's weighted mean of a column."""
-    return load(moments.total, j) / load(moments.mass, 0)
-
-
 @subroutine
 def least_squares_gradient(
-    problem: Problem, block: Block, moments: Moments, n_working: int
+    block: Block, moments: Moments, n_working: int, features: Integers, count: int
 ) -> None:
-    """Fill in every feature's gradient, and fit the intercept, without a look at the rows."""
-    gradient, products, working = block.gradient, moments.products, block.working
-    last = working[n_working] = len(gradient) - 1
-    learn(problem, moments, working, n_working + 1)
-    intercept = mean(moments, last)
-    for other in range(problem.n_features):
-        store(gradient, other, load(products, last * len(gradient) + other))
+    """Fill in these features' gradients. The working ones and `y` must be known."""
+    gradient, products, n_columns = block.gradient, moments.products, len(block.gradient)
+    for m in range(count):
+        store(gradient, features[m], load(products, (n_columns - 1) * n_columns + features[m]))
     for k in range(n_working):
-        j = working[k]
-        fall = -load(block.coef, j)
-        intercept = fma(fall, mean(moments, j), intercept)
-        for other in range(problem.n_features):
-            product = load(products, j * len(gradient) + other)
-            store(gradient, other, fma(product, fall, load(gradient, other)))
-    store(block.coef, last, intercept)
+        j = block.working[k]
+        pass_on(block, moments, j, -load(block.coef, j), features, count)
+
+
+@inner_loop
+def pass_on(
+    block: Block, moments: Moments, j: int, fall: Lanes, features: Integers, count: int
+) -> None:
+    """Update these features' gradients after one coefficient falls."""
+    if any_greater(abs(fall), splat(0.0)):
+        for m in range(count):
+            other = features[m]
+            product = load(moments.products, j * len(block.gradient) + other)
+            store(block.gradient, other, fma(product, fall, load(block.gradient, other)))
 
 
 @subroutine
-def predict_held_out(problem: Problem, block: Block, moments: Moments, n_working: int) -> None:
-    """Fill `block.linear` for the rows that each fit left out."""
-    depth, linear, fold_start = moments.depth, moments.scratch, problem.fold_start
+def predict_held_out(block: Block, moments: Moments, n_working: int) -> None:
+    """Fit the intercept of least squares, and fill in `moments.predicted`."""
+    depth, dealt, predicted, coef = moments.depth, moments.dealt, moments.predicted, block.coef
+    last = len(coef) - 1
+    intercept = load(moments.mean, last)
+    for j in block.working[:n_working]:
+        intercept = fma(-load(coef, j), load(moments.mean, j), intercept)
+    store(coef, last, intercept)
     for place in range(depth):
-        store(linear, place, load(block.coef, len(block.coef) - 1))
-    for k in range(n_working):
-        j = block.working[k]
-        coef = load(block.coef, j)
+        store(predicted, place, intercept)
+    for j in block.working[:n_working]:
         for place in range(depth):
-            value = load(moments.dealt, j * depth + place)
-            store(linear, place, fma(value, coef, load(linear, place)))
-    for fold in range(len(moments.trains_on)):
-        for k in range(fold_start[fold], fold_start[fold + 1]):
-            block.linear[problem.held_out[k], fold] = linear[k - fold_start[fold], fold]
+            value = load(dealt, j * depth + place)
+            store(predicted, place, fma(value, load(coef, j), load(predicted, place)))

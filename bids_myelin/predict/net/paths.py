@@ -23,7 +23,7 @@ from bids_myelin.jit.lanes import (
 )
 from bids_myelin.predict.net.block import Block, make_block
 from bids_myelin.predict.net.descent import descend
-from bids_myelin.predict.net.moments import Moments, make_moments
+from bids_myelin.predict.net.moments import Moments, is_enough, make_moments
 from bids_myelin.predict.net.problem import N_PENALTIES, Doubles, Integers, Problem
 
 LAST = N_PENALTIES - 1
@@ -66,11 +66,11 @@ class Paths(NamedTuple):
 def start_paths(problem: Problem, may_use_moments: bool) -> Paths:
     """Begin each path with the empty model at its first point."""
     (n_fits, n_columns), n_rows = problem.scale.shape, len(problem.y)
-    lists = np.zeros((3, WIDTH), np.int64)
+    lists, moments = np.zeros((3, WIDTH), np.int64), make_moments(problem, may_use_moments)
     paths = Paths(
         problem,
-        make_block(problem),
-        make_moments(problem, may_use_moments),
+        make_block(n_columns, 0 if is_enough(problem, moments) else n_rows),
+        moments,
         Jobs(lists[0], lists[1], np.zeros(WIDTH), np.zeros(1, np.int64)),
         np.empty((n_fits, N_PENALTIES)),
         np.zeros((n_fits, N_PENALTIES), np.int64),
@@ -189,22 +189,32 @@ def solve(paths: Paths, index: int) -> int:
         slot = slots[fit, point]
         for j in range(n_columns):
             solutions[slot, j] = staging[lane, j]
-        for k in range(problem.fold_start[fit], problem.fold_start[fit + 1]):
-            paths.prediction[point, k] = block.linear[problem.held_out[k], lane]
+        _keep_predictions(paths, fit, point, lane)
     return count
+
+
+@inner_loop
+def _keep_predictions(paths: Paths, fit: int, point: int, lane: int) -> None:
+    first, end = paths.problem.fold_start[fit], paths.problem.fold_start[fit + 1]
+    if is_enough(paths.problem, paths.moments):
+        for k in range(first, end):
+            paths.prediction[point, k] = paths.moments.predicted[k - first, lane]
+    else:
+        for k in range(first, end):
+            paths.prediction[point, k] = paths.block.linear[paths.problem.held_out[k], lane]
 
 
 @subroutine
 def _seat_fits(paths: Paths) -> None:
     problem, staging, row_weight = paths.problem, paths.staging, paths.block.row_weight
     scale, weights = problem.scale, problem.weights
-    for row in range(len(weights)):
-        for lane in range(WIDTH):
-            row_weight[row, lane] = weights[row]
+    for row in range(len(row_weight)):
+        store(row_weight, row, splat(weights[row]))
     for lane in range(WIDTH):
         fit = paths.lane_fit[lane]
-        for k in range(problem.fold_start[fit], problem.fold_start[fit + 1]):
-            row_weight[problem.held_out[k], lane] = 0
+        if len(row_weight):
+            for k in range(problem.fold_start[fit], problem.fold_start[fit + 1]):
+                row_weight[problem.held_out[k], lane] = 0
         for j in range(staging.shape[1]):
             staging[lane, j] = scale[fit, j]
     for column in range(0, staging.shape[1], WIDTH):

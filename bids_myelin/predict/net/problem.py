@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bids_myelin.jit import subroutine
-from bids_myelin.jit.lanes import WIDTH, Floats, aligned
+from bids_myelin.jit.lanes import WIDTH, Floats, aligned, transpose_tile
 
 N_PENALTIES = 100
 ROW_STEP = 4
@@ -26,7 +26,7 @@ class Problem(NamedTuple):
     """A data set and its fits: one without each fold, and a last one with every row.
 
     Columns are padded to a multiple of `WIDTH`, always by at least one, and rows to a multiple
-    of `ROW_STEP`. A vector of coefficients keeps its intercept in the last column.
+    of `ROW_STEP` that fills a tile. A vector of coefficients keeps its intercept in the last column.
     """
 
     logistic: bool
@@ -55,7 +55,7 @@ def make_problem(
 ) -> Problem:
     """Standardise, and find each fit's scales and penalties. Rows in fold -1 are never held out."""
     n, p = X.shape
-    n_rows, n_columns = -(-n // ROW_STEP) * ROW_STEP, (p // WIDTH + 1) * WIDTH
+    n_rows, n_columns = max(-(-n // ROW_STEP) * ROW_STEP, WIDTH), (p // WIDTH + 1) * WIDTH
     held_out, fold_start = _sort_by_fold(folds)
     n_fits = len(fold_start) - 1
     x_mean, x_sd = _mean_and_sd(X, weights)
@@ -82,7 +82,9 @@ def make_problem(
         np.zeros(n_fits),
     )
     x, centre = problem.x, problem.x_centre
-    x.fill(0)
+    for j in range(n_columns):
+        for i in range(n, n_rows):
+            x[j, i] = 0
     inverse_sd, target = np.zeros(p), np.zeros(n)
     for j in range(p):
         inverse_sd[j] = 1 / x_sd[j]
@@ -90,10 +92,15 @@ def make_problem(
         target[i] = (y[i] - y_mean) / y_sd
         problem.y[i] = target[i]
         problem.weights[i] = weights[i]
-    for first in range(0, n, WIDTH):  # in bands, so that neither side leaves the cache
-        for j in range(p):
-            for i in range(first, min(first + WIDTH, n)):
-                x[j, i] = (X[i, j] - centre[j]) * inverse_sd[j]
+    band = aligned(WIDTH, n_columns)
+    band.fill(0)
+    for start in range(0, n, WIDTH):
+        first = max(min(start, n - WIDTH), 0)  # the last band overlaps the one before
+        for i in range(min(WIDTH, n)):
+            for j in range(p):
+                band[i, j] = (X[first + i, j] - centre[j]) * inverse_sd[j]
+        for j in range(0, n_columns, WIDTH):
+            transpose_tile(band, 0, j, x, j, first)
     _describe_fits(problem, X, x_mean, inverse_sd, target, weights)
     return problem
 
@@ -104,13 +111,15 @@ def _sort_by_fold(folds: Integers) -> tuple[Integers, Integers]:
     for fold in folds:
         n_folds = max(n_folds, fold + 1)
     held_out, start = np.zeros(len(folds), np.int64), np.zeros(n_folds + 2, np.int64)
+    for fold in folds:
+        start[fold + 1] += fold >= 0
     for fit in range(n_folds + 1):
-        end = start[fit]
-        for row in range(len(folds)):
-            if folds[row] == fit:
-                held_out[end] = row
-                end += 1
-        start[fit + 1] = end
+        start[fit + 1] += start[fit]
+    place = start.copy()
+    for row, fold in enumerate(folds):
+        if fold >= 0:
+            held_out[place[fold]] = row
+            place[fold] += 1
     return held_out, start
 
 

@@ -21,7 +21,7 @@ from bids_myelin.jit.lanes import (
     store,
 )
 from bids_myelin.predict.net.block import Block
-from bids_myelin.predict.net.moments import Moments, mean
+from bids_myelin.predict.net.moments import Moments, pass_on
 from bids_myelin.predict.net.problem import ROW_STEP, Integers
 
 MAX_SWEEPS = 5_000
@@ -145,15 +145,11 @@ def _sweep_moments(moments: Moments, block: Block, n_working: int) -> Lanes:
     intercept, change = load(block.coef, n_columns - 1), splat(0.0)
     for k in range(n_working):
         j = working[k]
-        centre, own = mean(moments, j), load(products, j * n_columns + j)
+        centre, own = load(moments.mean, j), load(products, j * n_columns + j)
         curvature = _above_rounding(own, fma(centre, load(moments.total, j), own))
         fall, step = _update(block, j, load(gradient, j), curvature)
         intercept, change = fma(fall, centre, intercept), fma(step, step, change)
-        if any_greater(abs(fall), splat(0.0)):
-            for m in range(n_working):
-                other = working[m]
-                product = load(products, j * n_columns + other)
-                store(gradient, other, fma(product, fall, load(gradient, other)))
+        pass_on(block, moments, j, fall, working, n_working)
     store(block.coef, n_columns - 1, intercept)
     return change
 

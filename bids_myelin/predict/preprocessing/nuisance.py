@@ -6,7 +6,7 @@ import numpy as np
 
 from bids_myelin.predict.preprocessing.combat import combat
 from bids_myelin.predict.sample import Layout
-from bids_myelin.stats.kernels.columns import column_moments, subtract_product
+from bids_myelin.stats.kernels.columns import column_moments, divide_members, subtract_product
 from bids_myelin.stats.regressors import Regressors, regress
 
 FEWEST_TO_CENTER = 10
@@ -73,11 +73,10 @@ class SiteEffects(NamedTuple):
         membership = (nuisance[:, -layout.n_sites :] == 1).astype(float)
         subtract_product(Z, membership, self.offsets)
         if self.spreads is not None:
-            expected = self._expected(nuisance, layout)
-            Z -= expected
-            for rows, spread in zip(membership.T > 0, self.spreads, strict=True):
-                Z[rows] /= spread
-            Z += expected
+            confounds = self._confounds(nuisance, layout)
+            subtract_product(Z, confounds, self.expected)
+            divide_members(Z, membership, self.spreads)
+            subtract_product(Z, confounds, -self.expected)
         return Z
 
     def unseen(self, nuisance: np.ndarray) -> np.ndarray:
@@ -89,11 +88,14 @@ class SiteEffects(NamedTuple):
         self, Z: np.ndarray, nuisance: np.ndarray, site: np.ndarray, layout: Layout
     ) -> np.ndarray:
         """Move the mean of each large enough unseen site to the one that training leads to."""
-        unseen, surplus = self.unseen(nuisance), Z - self._expected(nuisance, layout)
+        unseen, surplus = (
+            self.unseen(nuisance),
+            Z - self._confounds(nuisance, layout) @ self.expected,
+        )
         for code in np.flatnonzero(np.bincount(site[unseen]) >= FEWEST_TO_CENTER):
             Z[site == code] -= np.nan_to_num(column_moments(surplus[site == code])[1])
         return Z
 
-    def _expected(self, nuisance: np.ndarray, layout: Layout) -> np.ndarray:
+    def _confounds(self, nuisance: np.ndarray, layout: Layout) -> np.ndarray:
         confounds = self.regressors.encode(nuisance, layout.factors)[:, : -layout.n_sites]
-        return np.column_stack([np.ones(len(confounds)), confounds]) @ self.expected
+        return np.column_stack([np.ones(len(confounds)), confounds])

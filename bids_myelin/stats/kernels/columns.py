@@ -55,6 +55,16 @@ def subtract_product(Z: np.ndarray, left: np.ndarray, right: np.ndarray) -> None
 
 
 @kernel
+def divide_members(Z: np.ndarray, membership: np.ndarray, divisors: np.ndarray) -> None:
+    """Divide each row of Z by the row of `divisors` of each group that it is a member of."""
+    for i in range(Z.shape[0]):
+        for k in range(membership.shape[1]):
+            if membership[i, k]:
+                for j in range(Z.shape[1]):
+                    Z[i, j] /= divisors[k, j]
+
+
+@kernel
 def peel_extremes(ascending: np.ndarray, n_steps: int) -> tuple[np.ndarray, np.ndarray]:
     """Remove the value farthest from the mean, again and again: its place and distance in SDs."""
     places, distances = np.empty(n_steps, np.int64), np.zeros(n_steps)
