@@ -47,6 +47,7 @@ MODEL_SHAPES = [
     Shape(10_000, 360, continuous=True),
     Shape(10_000, 1000, continuous=True),
 ]
+LEAST_SECONDS = 0.5
 
 
 class Cost(NamedTuple):
@@ -138,12 +139,14 @@ def time_models() -> None:
         X, y = study.X[train], study.targets[0].values[train]
         family = "gaussian" if shape.continuous else "binomial"
         rng, n_jobs = np.random.default_rng(0), 10 if X.size < 100_000 else 1
-        analysis.run(analysis.pieces[0]._replace(stop=1))
         for kind, relabel in [("observed", np.copy), ("null", rng.permutation)]:
             piece = next(piece for piece in analysis.pieces if piece.kind == kind)
-            start = time.process_time()
-            analysis.run(piece)
-            ours = (time.process_time() - start) / piece.n_models
+            analysis.run(piece._replace(stop=piece.start + 1))  # loads the kernels
+            start, n_models = time.process_time(), 0
+            while time.process_time() < start + LEAST_SECONDS:
+                analysis.run(piece)
+                n_models += piece.n_models
+            ours = (time.process_time() - start) / n_models
             folds = [rng.permutation(len(y)) % 10 for _ in range(n_jobs)]
             fits = cv_glmnet([Job(X, relabel(y), each, family) for each in folds])
             theirs = np.mean([fit.cpu_seconds for fit in fits])

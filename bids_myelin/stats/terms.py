@@ -13,8 +13,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from bids_myelin.stats.kernels.columns import subtract_product
 from bids_myelin.stats.kernels.selection import admit_terms, step_evidence
-from bids_myelin.stats.linear import residuals
 from bids_myelin.stats.regressors import Factors, Regressors, regress
 from bids_myelin.study.design import Design
 
@@ -91,7 +91,8 @@ class Terms(NamedTuple):
         is_real = variances > _COLLINEAR * variances[-1]
         whitening = directions[:, is_real] / np.sqrt(variances[is_real])
         basis, responses = basis @ whitening, np.hstack([regions, target])
-        left = residuals(root * responses, basis)
+        left = root * responses
+        left = subtract_product(left, basis, basis.T @ left)
         if (gappy := np.isnan(left[0])).any():
             fit = regress(plain, responses[:, gappy], weights)
             left[:, gappy] = root * _filled(responses[:, gappy] - fit[0] - plain @ fit[1:])

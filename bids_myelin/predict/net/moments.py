@@ -151,18 +151,27 @@ def keep_up(problem: Problem, block: Block, moments: Moments) -> Lanes:
 
 
 @subroutine
+def count_unknown(moments: Moments, features: Integers, count: int) -> int:
+    """Count the features whose products are still to be worked out."""
+    n_unknown = 0
+    for j in features[:count]:
+        n_unknown += not moments.known[j]
+    return n_unknown
+
+
+@subroutine
 def learn(problem: Problem, moments: Moments, features: Integers, count: int) -> None:
     """Fill these columns' rows of products.
 
     Logistic weights do not last, so those rows get only their products with other known columns.
     """
+    if not count_unknown(moments, features, count):
+        return
     known, products, n_columns = moments.known, moments.products, len(moments.known)
-    columns, n_new = np.zeros(n_columns + 2, np.int64), 0
+    columns, n_new = np.zeros(n_columns + 1, np.int64), 0
     for k in range(count):
         columns[n_new] = features[k]
         n_new += not known[features[k]]
-    if not n_new:
-        return
     was_known, n_all = known.copy(), n_new
     for k in range(n_new):
         known[columns[k]] = True

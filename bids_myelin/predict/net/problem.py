@@ -26,7 +26,7 @@ class Problem(NamedTuple):
     """A data set and its fits: one without each fold, and a last one with every row.
 
     Columns are padded to a multiple of `WIDTH`, always by at least one, and rows to a multiple
-    of `ROW_STEP` that fills a tile. A vector of coefficients keeps its intercept in the last column.
+    of `ROW_STEP` that fills a tile. A vector of coefficients ends with its intercept.
     """
 
     logistic: bool
@@ -126,15 +126,15 @@ def _sort_by_fold(folds: Integers) -> tuple[Integers, Integers]:
 @subroutine
 def _mean_and_sd(X: Doubles, weights: Doubles) -> tuple[Doubles, Doubles]:
     n, p = X.shape
-    mean, sd = np.zeros(p), np.zeros(p)
-    for i in range(n):
+    mean, sd, first = np.zeros(p), np.zeros(p), X[0]
+    for i in range(n):  # measured from the first row, so that one pass keeps its digits
         for j in range(p):
-            mean[j] += weights[i] * X[i, j]
-    for i in range(n):
-        for j in range(p):
-            sd[j] += weights[i] * (X[i, j] - mean[j]) ** 2
+            gap = X[i, j] - first[j]
+            mean[j] += weights[i] * gap
+            sd[j] += weights[i] * gap * gap
     for j in range(p):
-        sd[j] = np.sqrt(sd[j]) if sd[j] > (1e-12 * mean[j]) ** 2 else np.inf
+        variance, mean[j] = sd[j] - mean[j] ** 2, mean[j] + first[j]
+        sd[j] = np.sqrt(variance) if variance > (1e-12 * mean[j]) ** 2 else np.inf
     return mean, sd
 
 

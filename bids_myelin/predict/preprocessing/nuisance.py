@@ -27,8 +27,7 @@ class ConfoundEffects(NamedTuple):
 
     def remove(self, Z: np.ndarray, confounds: np.ndarray, layout: Layout) -> np.ndarray:
         """Remove the effects, in place."""
-        subtract_product(Z, self.regressors.encode(confounds, layout.factors), self.slopes)
-        return Z
+        return subtract_product(Z, self.regressors.encode(confounds, layout.factors), self.slopes)
 
     def predict(self, confounds: np.ndarray, layout: Layout) -> np.ndarray:
         """Give each row's effects, which are 0 on average in training."""
@@ -61,7 +60,7 @@ class SiteEffects(NamedTuple):
         offsets, spreads = coded @ solution[sites] * seen[:, None], None
         if n_combat > 1 and seen.sum() > 1:
             residuals = Z[:, :n_combat] - solution[0, :n_combat]
-            subtract_product(residuals, encoded, solution[1:, :n_combat].copy())
+            residuals = subtract_product(residuals, encoded, solution[1:, :n_combat])
             membership = (nuisance[:, sites][:, seen] == 1) * weights[:, None]
             spreads = np.ones_like(offsets)
             shrunk = combat(residuals, offsets[seen, :n_combat], membership)
@@ -71,13 +70,13 @@ class SiteEffects(NamedTuple):
     def remove(self, Z: np.ndarray, nuisance: np.ndarray, layout: Layout) -> np.ndarray:
         """Remove the effects, in place."""
         membership = (nuisance[:, -layout.n_sites :] == 1).astype(float)
-        subtract_product(Z, membership, self.offsets)
-        if self.spreads is not None:
-            confounds = self._confounds(nuisance, layout)
-            subtract_product(Z, confounds, self.expected)
-            divide_members(Z, membership, self.spreads)
-            subtract_product(Z, confounds, -self.expected)
-        return Z
+        if self.spreads is None:
+            return subtract_product(Z, membership, self.offsets)
+        confounds = self._confounds(nuisance, layout)
+        effects = np.vstack([self.offsets, self.expected])
+        Z = subtract_product(Z, np.hstack([membership, confounds]), effects)
+        divide_members(Z, membership, self.spreads)
+        return subtract_product(Z, confounds, -self.expected)
 
     def unseen(self, nuisance: np.ndarray) -> np.ndarray:
         """Which rows come from a site that has no estimate."""

@@ -1,6 +1,7 @@
 """Single passes over columns of numbers."""
 
 import numpy as np
+from scipy.linalg.blas import dgemm
 
 from bids_myelin.jit import kernel
 
@@ -43,15 +44,9 @@ def standardize(
     return scaled
 
 
-@kernel
-def subtract_product(Z: np.ndarray, left: np.ndarray, right: np.ndarray) -> None:
-    """Do Z -= left @ right without a temporary, whose fresh pages would cost more than the sums."""
-    for i in range(Z.shape[0]):
-        for k in range(left.shape[1]):
-            factor = left[i, k]
-            if factor != 0:
-                for j in range(Z.shape[1]):
-                    Z[i, j] -= factor * right[k, j]
+def subtract_product(Z: np.ndarray, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """Give Z - left @ right in Z's own memory, as fresh pages would cost more than the sums."""
+    return dgemm(-1.0, right.T, left.T, 1.0, Z.T, overwrite_c=True).T if left.size else Z
 
 
 @kernel
