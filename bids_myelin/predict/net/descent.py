@@ -21,7 +21,6 @@ from bids_myelin.predict.net.block import Block
 from bids_myelin.predict.net.moments import (
     MAX_LAG,
     Moments,
-    count_unknown,
     is_enough,
     keep_up,
     learn,
@@ -43,9 +42,6 @@ SAFE_MOVE = 1.25
 NEARLY = 0.95
 # From this tolerance on, a solve does not look again for features that its last step let in.
 UNCHECKED = 0.02
-# New moments cost a pass over the whole table. So it is made for this many features at least, by
-# adding the next to be selected, down to this share of the gradient that selects them.
-WORTH_A_PASS, FAR = 12, 0.2
 
 
 @outer_loop
@@ -74,7 +70,7 @@ def descend(problem: Problem, block: Block, moments: Moments) -> bool:
         n_woken = wake_features(problem, block, n_working, n_resting, slack)
         if settled and not n_woken:
             return True
-        lag = keep_up(problem, block, moments) if moments.depth else splat(np.inf)
+        lag = keep_up(block, moments) if moments.depth else splat(np.inf)
         by_moments = not any_greater(lag, splat(MAX_LAG))
         n_working, n_resting = n_working + n_woken, n_resting - n_woken
         if by_moments:
@@ -98,15 +94,10 @@ def _descend_without_rows(
     """Solve least squares on the moments, beginning with what the last solve left steep."""
     working, resting, settled = block.working, block.resting, False
     for _ in range(MAX_NEWTON_STEPS):
-        slack = 1.0 if settled else NEARLY
-        n_woken = wake_steep(block, resting, n_resting, n_working, 0, slack)
+        n_woken = wake_steep(block, resting, n_resting, n_working, 0, 1.0 if settled else NEARLY)
         if settled and not n_woken:
             break
         n_working, n_resting = n_working + n_woken, n_resting - n_woken
-        while slack > FAR and 0 < count_unknown(moments, working, n_working) < WORTH_A_PASS:
-            slack *= NEARLY**2
-            n_woken = wake_steep(block, resting, n_resting, n_working, 0, slack)
-            n_working, n_resting = n_working + n_woken, n_resting - n_woken
         learn(problem, moments, working, n_working)
         least_squares_gradient(block, moments, n_working, working, n_working)
         settled = minimise_quadratic(problem.x, block, moments, True, n_working, 0.0)

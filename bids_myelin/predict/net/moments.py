@@ -31,13 +31,15 @@ TALL = 2
 # Logistic weights serve until a logit has moved this far. The loss then still bends less than
 # twice as much as they assume, so Newton's method converges.
 MAX_LAG = 0.6
+BATCH = 12  # so many columns stay in the cache while the others pass by
 
 
 class Moments(NamedTuple):
     """Weighted sums for each fit. `depth` is the size of the largest fold, or 0 if not in use."""
 
     depth: int
-    dealt: Floats  # (columns * depth, WIDTH), a fold's rows to a lane; the last column is `y`
+    rows: Integers  # (depth, WIDTH), a fold's rows to a lane, and then -1
+    dealt: Floats  # (columns * depth, WIDTH), those rows of each column; the last is `y`
     weight: Floats  # (depth, WIDTH)
     weighed_at: Floats  # (rows, 1), the logits that gave those weights
     trains_on: Floats  # (folds, WIDTH), 1 where a lane's fit uses the fold
@@ -60,6 +62,7 @@ def make_moments(problem: Problem, wanted: bool) -> Moments:
     n_columns = len(x) if depth else 0
     moments = Moments(
         depth,
+        np.full((depth, WIDTH), -1),
         aligned(n_columns * depth, WIDTH),
         aligned(depth, WIDTH),
         aligned(len(problem.y), 1),
@@ -71,16 +74,18 @@ def make_moments(problem: Problem, wanted: bool) -> Moments:
         aligned(depth, WIDTH),
         aligned(1, WIDTH),
     )
-    if depth:
-        moments.trains_on.fill(1)
-        for fold in range(n_folds):
-            moments.trains_on[fold, fold] = 0
-        for j in range(n_columns):
-            _deal(
-                problem, x[j] if j < n_columns - 1 else problem.y, moments.dealt, j * depth, depth
-            )
-        moments.weighed_at.fill(np.inf)
-        _weigh(problem, moments, problem.weights)
+    if not depth:
+        return moments
+    moments.trains_on.fill(1)
+    moments.weighed_at.fill(np.inf)
+    for fold in range(n_folds):
+        moments.trains_on[fold, fold] = 0
+        for k in range(fold_start[fold], fold_start[fold + 1]):
+            moments.rows[k - fold_start[fold], fold] = held_out[k]
+    _deal(moments, problem.weights, moments.weight)
+    for j in range(n_columns):
+        _deal(moments, x[j] if j < n_columns - 1 else problem.y, moments.dealt[j * depth :])
+        _add_up(moments, j)
     if is_enough(problem, moments):
         learn(problem, moments, np.full(1, n_columns - 1), 1)
     return moments
@@ -93,29 +98,27 @@ def is_enough(problem: Problem, moments: Moments) -> bool:
 
 
 @subroutine
-def _deal(problem: Problem, values: Floats, lanes: Floats, first: int, depth: int) -> None:
-    held_out, fold_start = problem.held_out, problem.fold_start
-    for place in range(depth):
-        store(lanes, first + place, splat(0.0))
-    for fold in range(len(fold_start) - 2):
-        rows, column = held_out[fold_start[fold] : fold_start[fold + 1]], lanes[first:]
-        for place in range(len(rows)):
-            column[place, np.uint64(fold)] = values[np.uint64(rows[place])]
+def _deal(moments: Moments, values: Floats, lanes: Floats) -> None:
+    for place in range(moments.depth):
+        store(lanes, place, splat(0.0))
+        for fold in range(len(moments.trains_on)):
+            row = moments.rows[place, fold]
+            if row >= 0:
+                lanes[place, fold] = values[row]
 
 
 @subroutine
-def _weigh(problem: Problem, moments: Moments, weights: Floats) -> None:
-    """Give the rows new weights, and forget the products."""
-    depth, dealt, weight = moments.depth, moments.dealt, moments.weight
-    _deal(problem, weights, weight, 0, depth)
-    for j in range(len(moments.total)):
-        mass = total = splat(0.0)
-        for place in range(depth):
-            mass = mass + load(weight, place)
-            total = fma(load(weight, place), load(dealt, j * depth + place), total)
-        store(moments.total, j, _over_training(moments, total))
-        store(moments.mean, j, load(moments.total, j) / _over_training(moments, mass))
-        moments.known[j] = False
+def _add_up(moments: Moments, j: int) -> None:
+    """Work out a column's total and mean."""
+    mass = total = splat(0.0)
+    for place in range(moments.depth):
+        weight = load(moments.weight, place)
+        mass, total = (
+            mass + weight,
+            fma(weight, load(moments.dealt, j * moments.depth + place), total),
+        )
+    store(moments.total, j, _over_training(moments, total))
+    store(moments.mean, j, load(moments.total, j) / _over_training(moments, mass))
 
 
 @inner_loop
@@ -129,7 +132,7 @@ def _over_training(moments: Moments, by_fold: Lanes) -> Lanes:
 
 
 @subroutine
-def keep_up(problem: Problem, block: Block, moments: Moments) -> Lanes:
+def keep_up(block: Block, moments: Moments) -> Lanes:
     """Tell how far each fit's logits are from those of the weights, which are renewed if need be.
 
     All fits take their weights from the last, so some may still lie beyond `MAX_LAG`.
@@ -146,17 +149,9 @@ def keep_up(problem: Problem, block: Block, moments: Moments) -> Lanes:
     weights = np.zeros(len(linear), np.float32)
     for i in range(len(linear)):
         weighed_at[i, 0], weights[i] = linear[i, WIDTH - 1], block.hessian[i, WIDTH - 1]
-    _weigh(problem, moments, weights)
+    _deal(moments, weights, moments.weight)
+    moments.known.fill(False)
     return spread
-
-
-@subroutine
-def count_unknown(moments: Moments, features: Integers, count: int) -> int:
-    """Count the features whose products are still to be worked out."""
-    n_unknown = 0
-    for j in features[:count]:
-        n_unknown += not moments.known[j]
-    return n_unknown
 
 
 @subroutine
@@ -165,23 +160,26 @@ def learn(problem: Problem, moments: Moments, features: Integers, count: int) ->
 
     Logistic weights do not last, so those rows get only their products with other known columns.
     """
-    if not count_unknown(moments, features, count):
-        return
     known, products, n_columns = moments.known, moments.products, len(moments.known)
     columns, n_new = np.zeros(n_columns + 1, np.int64), 0
     for k in range(count):
         columns[n_new] = features[k]
         n_new += not known[features[k]]
+    if not n_new:
+        return
     was_known, n_all = known.copy(), n_new
     for k in range(n_new):
         known[columns[k]] = True
+        if problem.logistic:
+            _add_up(moments, columns[k])
     for other in range(problem.n_features):
         columns[n_all] = other
         n_all += was_known[other] if problem.logistic else not known[other]
         if was_known[other] and not problem.logistic:
             for j in columns[:n_new]:
                 store(products, j * n_columns + other, load(products, other * n_columns + j))
-    _multiply(moments, columns, n_new, n_all)
+    for first in range(0, n_new, BATCH):
+        _multiply(moments, columns[first:], min(BATCH, n_new - first), n_all - first)
 
 
 @subroutine
