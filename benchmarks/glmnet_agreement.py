@@ -93,6 +93,8 @@ def against_live_glmnet(data: Path) -> None:
         ("nspn", "age", 70, 100, False),
         ("nspn", "age", 237, 30, False),
         ("abide", "group", 400, 20, False),
+        ("abide", "group", 1000, 10, False),
+        ("abide", "age", 800, 30, False),
     ]:
         jobs = draw_jobs(data, name, target, n, count, paper_rule)
         pairs = list(zip([job.ours() for job in jobs], cv_glmnet(jobs), strict=True))

@@ -28,6 +28,13 @@ def svg_uri(svg: str) -> str:
     return f"data:image/svg+xml,{svg}"
 
 
+def png_uri(image: Image.Image) -> str:
+    """Embed a picture without loss."""
+    file = io.BytesIO()
+    image.save(file, "PNG", compress_level=3)
+    return f"data:image/png;base64,{encoded(file.getvalue())}"
+
+
 def jpeg_uri(image: Image.Image) -> str:
     """Embed a picture. JPEG is ten times as quick to write as PNG."""
     file = io.BytesIO()

@@ -1,15 +1,11 @@
 """Writing a figure as SVG and as PDF in one pass.
 
-Most of the time of ``savefig`` goes on placing ticks, measuring text and compressing pictures,
-which are the same for both files. So the figure is drawn once, by a renderer that passes each
-stroke on to matplotlib's two.
+Most of the time of ``savefig`` goes on placing ticks and measuring text, which are the same for
+both files. So the figure is drawn once, by a renderer that passes each stroke to matplotlib's two.
 """
 
 import io
-import struct
-import zlib
 from collections.abc import Callable
-from functools import lru_cache
 from typing import Any
 
 import matplotlib
@@ -21,15 +17,12 @@ from matplotlib.backends.backend_svg import RendererSVG
 from matplotlib.figure import Figure
 from matplotlib.transforms import Affine2D
 from PIL import Image
-from PIL.PngImagePlugin import putchunk
 
-from bids_myelin.report.plots.embedding import encoded
+from bids_myelin.report.plots.embedding import png_uri
 from bids_myelin.report.plots.fonts import cut_font
 
 _POINTS_PER_INCH = 72
 _DOTS_PER_INCH = 300  # of the points that are too many to draw as vectors
-# Pictures of the cortex come out as small at this level, unfiltered, as Pillow makes them.
-_COMPRESSION = 3
 
 
 def svg_and_pdf(figure: Figure, title: str) -> tuple[str, bytes]:
@@ -76,7 +69,7 @@ class _BothRenderers(RendererBase):
         self.svg: Any = RendererSVG(
             *self.size, svg, image_dpi=_DOTS_PER_INCH, metadata={"Date": None, "Title": title}
         )
-        file = _PdfFile(pdf, metadata={"CreationDate": None, "Title": title})
+        file = PdfFile(pdf, metadata={"CreationDate": None, "Title": title})
         file.newPage(width, height)
         self.pdf: Any = RendererPdf(file, _DOTS_PER_INCH, height, width)
 
@@ -95,17 +88,15 @@ class _BothRenderers(RendererBase):
             self.svg.draw_image(gc, x, y, im)
             self.pdf.draw_image(gc, x, y, im)
             return
-        # An opaque picture, with its top row first. matplotlib would compress it twice, and its
-        # SVG would show jagged edges.
+        # An opaque picture, with its top row first. matplotlib's SVG would show jagged edges.
         (left, top), (right, bottom) = transform.transform([(0, 0), (1, 1)]) + np.array([x, y])
         width, height = right - left, top - bottom
         self.pdf.draw_image(gc, left, bottom, im[::-1], Affine2D().scale(width, height))
         box = {"x": left, "y": self.size[1] - top, "width": width, "height": height}
-        png = _png(Image.fromarray(im).convert("RGB"))
         self.svg.writer.element(
             "image",
             preserveAspectRatio="none",
-            attrib={"xlink:href": f"data:image/png;base64,{encoded(png)}"},
+            attrib={"xlink:href": png_uri(Image.fromarray(im).convert("RGB"))},
             **{name: f"{points:z.4f}" for name, points in box.items()},
         )
 
@@ -131,28 +122,3 @@ class _BothRenderers(RendererBase):
         self.svg.finalize()
         self.pdf.finalize()
         self.pdf.file.finalize()
-
-
-class _PdfFile(PdfFile):
-    """Takes a picture's rows as they were compressed for the SVG."""
-
-    def _writePng(self, img: Image.Image) -> Any:
-        if img.mode != "RGB":
-            return super()._writePng(img)
-        return _compressed_rows(img.tobytes(), img.height), 8, None
-
-
-@lru_cache(maxsize=2)  # a figure has a cortex and its colour bar
-def _compressed_rows(pixels: bytes, height: int) -> bytes:
-    """Give the data of a PNG, in which each row starts with a 0 to say that it is unfiltered."""
-    rows = np.frombuffer(pixels, np.uint8).reshape(height, -1)
-    return zlib.compress(np.pad(rows, [(0, 0), (1, 0)]).data, _COMPRESSION)
-
-
-def _png(image: Image.Image) -> bytes:
-    file = io.BytesIO(b"\x89PNG\r\n\x1a\n")
-    file.seek(0, io.SEEK_END)
-    putchunk(file, b"IHDR", struct.pack(">2I5B", *image.size, 8, 2, 0, 0, 0))  # 8-bit RGB
-    putchunk(file, b"IDAT", _compressed_rows(image.tobytes(), image.height))
-    putchunk(file, b"IEND")
-    return file.getvalue()
