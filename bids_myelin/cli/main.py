@@ -23,7 +23,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     # nipype asks a server for its newest version on import unless told not to.
     os.environ.update(NIPYPE_NO_ET="1", NO_ET="1")
     atexit.register(gc.freeze)  # or Python takes up to half a second to free what is about to go
-    usual_collecting = gc.get_threshold()
     parser = build_parser()
     handler = logging.StreamHandler()
     handler.setFormatter(FlagFormatter(parser))
@@ -50,8 +49,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         return EXIT_INTERRUPTED
     finally:
         log.removeHandler(handler)
-        if argv is not None:  # called from Python, which goes on
-            gc.set_threshold(*usual_collecting)
     return 0
 
 

@@ -128,8 +128,6 @@ def _draw_group(args: argparse.Namespace, run: RunSettings) -> None:
         raise MissingInputError(
             f"{folder} does not exist. Check --name, or run the group level without --reports-only."
         )
-    # This lasts until `main` ends, since the program need never free its figures.
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     draw_results(folder)
     log.info("Reports: %s, and %s for reviewing quality.", folder / REPORT, QA_PAGE)
 

@@ -176,8 +176,8 @@ def norms_document(
     records = records | {name: own.get(label, {}) for name, label in estimated}
     prints = [*(earlier.fingerprints if earlier else ()), Fingerprints.of(study.X[rows])]
     origin = describe_origin(features, cohort) | describe_structure(cohort)
-    for name, unit in earlier.age_units.items() if earlier else ():
-        origin["age_units"][name] = unit or origin["age_units"][name]
+    if earlier:
+        origin["age_units"] |= {name: unit for name, unit in earlier.age_units.items() if unit}
     if earlier and (kind := earlier.kinds[""]):
         origin |= {"map_kind": plain(kind)}
     content = {

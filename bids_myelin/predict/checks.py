@@ -187,9 +187,8 @@ def auc_of_noise(people: np.ndarray, reference: int, n_features: int) -> float:
     shifted, aucs = shares * is_shifted[:, None], []
     for first, second in combinations(range(len(people)), 2):
         lead = shifted[first] - shifted[second]
-        variance = (lead**2 / people[reference]).sum() + (is_shifted / totals)[
-            [first, second]
-        ].sum()
+        sampling = (is_shifted / totals)[[first, second]].sum()
+        variance = (lead**2 / people[reference]).sum() + sampling
         means = lead / people[reference] * np.sqrt(n_features / variance)  # of each site's scores
         aucs.append(shares[first] @ ndtr((means[:, None] - means) / np.sqrt(2)) @ shares[second])
     return float(max(aucs))

@@ -87,10 +87,8 @@ class SiteEffects(NamedTuple):
         self, Z: np.ndarray, nuisance: np.ndarray, site: np.ndarray, layout: Layout
     ) -> np.ndarray:
         """Move the mean of each large enough unseen site to the one that training leads to."""
-        unseen, surplus = (
-            self.unseen(nuisance),
-            Z - self._confounds(nuisance, layout) @ self.expected,
-        )
+        unseen = self.unseen(nuisance)
+        surplus = Z - self._confounds(nuisance, layout) @ self.expected
         for code in np.flatnonzero(np.bincount(site[unseen]) >= FEWEST_TO_CENTER):
             Z[site == code] -= np.nan_to_num(column_moments(surplus[site == code])[1])
         return Z
