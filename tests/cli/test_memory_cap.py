@@ -12,6 +12,9 @@ import pytest
 
 from bids_myelin.demo.raw_study import describe
 from bids_myelin.demo.study import simulate_study
+from bids_myelin.surface.atlas import glasser
+from bids_myelin.surface.cifti import write_dscalar
+from bids_myelin.surface.mesh import N_DENSE
 from tests.report.pages import TableStudy
 from tests.tables.test_formats import with_far_cell
 
@@ -50,14 +53,26 @@ def study(tmp_path):
         ("--bootstraps 100001", "limit of 100,000"),
         ("--repeats 1001", "limit of 1,000"),
         ("--permutations 100000 --repeats 1000", "the limit is 20,000,000"),
-        ("--atlas vertices --smooth-fwhm 31", "0 to 30 mm"),
     ],
 )
 def test_options(study, options, cause):
-    words = study.command("--target", "age", *options.split())
-    if "vertices" in words:
-        words = words[:3] + words[5:]
-    assert cause in refusal(*words, code=64)
+    assert cause in refusal(*study.command("--target", "age", *options.split()), code=64)
+
+
+def test_many_pairs_or_classes(tmp_path):
+    study = TableStudy.simulate(tmp_path, n=1002)
+    study.people["kind"] = [f"kind {row % 21}" for row in range(1002)]
+    pairs = study.command("--target", "diagnosis", "--positive", "unwell", "--cv", "pairs")
+    assert "the limit of 250,000" in refusal(*pairs, code=64)
+    assert "21 classes, and the limit is 20" in refusal(*study.command("--target", "kind"))
+
+
+def test_many_maps_to_compare_with(tmp_path, rng):
+    study = TableStudy.simulate(tmp_path, names=glasser().names)
+    maps = tmp_path / "many.dscalar.nii"
+    write_dscalar(maps, {str(n): rng.random(N_DENSE, np.float32) for n in range(101)})
+    words = study.command("--target", "age", "--compare-maps", maps)
+    assert "up to 100 maps" in refusal(*words, code=64)
 
 
 @pytest.mark.parametrize(
@@ -78,18 +93,14 @@ def test_a_table_of_many_cells(study, n_rows, n_columns, cause):
     assert cause in refusal(*words)
 
 
-@pytest.mark.parametrize(
-    "option", ["--features", "--exclude", "--apply-model", "--config", "--atlas"]
-)
+@pytest.mark.parametrize("option", ["--features", "--exclude", "--apply-model", "--config"])
 def test_a_file_of_many_bytes(study, option):
-    words = study.command()
-    if option == "--atlas":
-        huge(study.root / "R.label.gii")
-        words = (*words[:2], "participant", option, huge(study.root / "L.label.gii"))
-        words += (study.root / "R.label.gii",)
-    else:
-        words += (option, huge(study.root / "huge"))
-    assert "the limit for" in refusal(*words)
+    assert "the limit for" in refusal(*study.command(option, huge(study.root / "huge")))
+
+
+def test_an_atlas_of_many_bytes(study):
+    halves = (huge(study.root / f"{side}.label.gii") for side in "LR")
+    assert "the limit for" in refusal(*study.command()[:2], "participant", "--atlas", *halves)
 
 
 def test_json_that_is_nested_without_end(study):

@@ -79,8 +79,9 @@ def detectable(test: LinearTest, level: float, *, is_difference: bool) -> np.nda
     (regions,)
         Positive sizes.
     """
-    critical = -stdtrit(test.df_residual, level / 2)
-    in_sds = _noncentrality(critical, test.df_residual, 1 - POWER) * test.se / test.residual_sd
+    df, which = np.unique(test.df_residual, return_inverse=True)  # most regions share theirs
+    in_ses = _noncentrality(-stdtrit(df, level / 2), df, 1 - POWER)[which]
+    in_sds = in_ses * test.se / test.residual_sd
     return in_sds if is_difference else np.tanh(np.arcsinh(in_sds * test.term_sd))
 
 

@@ -125,7 +125,8 @@ def test_parcels_are_compared_with_a_pair_of_gifti_files(study, run_group, tmp_p
     assert first.tolist() == ["Primary visual cortex", "right", "Occipital", "Visual"]
 
 
-def test_what_cannot_be_done_is_refused(study, make_study, tmp_path, capsys):
+def test_what_cannot_be_done_is_refused(study, make_study, tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr("bids_myelin.group.analyses.prediction.MAX_SCANS_AT_VERTICES", 15)
     known = tmp_path / "known.dscalar.nii"
     write_dscalar(flat := tmp_path / "flat.dscalar.nii", {"flat": np.ones(N_DENSE)})
     faults = {
@@ -137,6 +138,7 @@ def test_what_cannot_be_done_is_refused(study, make_study, tmp_path, capsys):
         ),
         ("--compare-maps", tmp_path / "map.nii.gz"): (64, "--compare-maps got"),
         ("--compare-maps", tmp_path / "a.L.func.gii"): (66, "a.L.func.gii does not exist"),
+        ("--atlas", "vertices"): (64, "at most 15 scans, and these are 16"),
         ("--compare-maps", flat): (65, "flat does not vary"),
     }
     for options, (code, message) in faults.items():

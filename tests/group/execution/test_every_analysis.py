@@ -10,6 +10,7 @@ import sys
 import numpy as np
 import pytest
 
+from bids_myelin import progress
 from bids_myelin.cli.main import main
 from bids_myelin.demo.study import simulate_study
 from bids_myelin.group.execution.pieces import PieceStore
@@ -62,7 +63,7 @@ def maps(tmp_path_factory):
 
 
 class Run:
-    """One analysis, with the `files` that it writes on one core, from `n_pieces` pieces."""
+    """The command of one analysis."""
 
     def __init__(self, root, options):
         self.folder = root / "out/group/tested"
@@ -82,6 +83,7 @@ class Run:
 
 @pytest.fixture(scope="module", params=[*OF_TABLES, *map(for_release, OF_VERTICES)])
 def run(request):
+    """An analysis, with the `files` that it writes on one core, and the keys of `saved` pieces."""
     root = request.getfixturevalue("tables" if request.param in OF_TABLES else "maps")
     run = Run(root, (OF_TABLES | OF_VERTICES)[request.param])
     with pytest.MonkeyPatch.context() as patch:
@@ -134,6 +136,18 @@ def test_being_killed_and_resumed(run):
 @pytest.mark.release
 def test_three_cores(run):
     run("--nprocs", "3")
+    assert run.take_files() == run.files
+
+
+@pytest.mark.release
+def test_progress_shows_in_every_stage(run, monkeypatch, capsys):
+    for name in ("_SECONDS_TO_MEASURE", "_SECONDS_OF_SILENCE"):
+        monkeypatch.setattr(progress, name, 0)
+    run()
+    log = capsys.readouterr().err
+    assert "Still reading" in log
+    assert "Still working out the results" in log
+    assert ("expected time left" if run.n_pieces else "Still applying") in log
     assert run.take_files() == run.files
 
 
