@@ -9,6 +9,7 @@ import os
 import signal
 import sys
 import threading
+import warnings
 from collections.abc import Generator, Sequence
 from concurrent.futures import CancelledError, ProcessPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
@@ -95,7 +96,9 @@ def on_cluster(work: Work, pieces: Sequence[Piece], address: str) -> Finished:
         ) from None
     with client:
         # As a task's result, and not scattered data, it outlives the workers that hold it.
-        shared = client.submit(_unwrap, _Opaque(work), pure=False)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")  # it is sent only once
+            shared = client.submit(_unwrap, _Opaque(work), pure=False)
         futures = {
             client.submit(_run_on_cluster, shared, _Opaque(piece), __version__, pure=False): piece
             for piece in pieces

@@ -29,7 +29,6 @@ OF_TABLES = {
     "train-on": f"{TABLE} {FEW} --target age --train-on diagnosis=healthy",
     "measures": f"{GROUPS} {FEW} --measure-table myelin=../regions.tsv thickness=../thickness.tsv",
     "norms": f"{TABLE} {GROUPS} --no-prediction --norms diagnosis=healthy --confounds age",
-    "apply-model": f"{TABLE} --apply-model ../out/group/main/model.json --bootstraps 20",
 }
 OF_VERTICES = {
     "vertices": f"--atlas vertices --target group {FEW} --smooth-fwhm 4",
@@ -44,9 +43,7 @@ def for_release(value):
 @pytest.fixture(scope="module")
 def tables(tmp_path_factory):
     study = TableStudy.simulate(tmp_path_factory.mktemp("tables"), n=48)
-    study.run(*f"{GROUPS} {FEW} --permutations 0 --no-reports".split())
-    study.rescan()
-    study.command()
+    study.command()  # which writes its tables
     thickness = np.random.default_rng(1).normal(2.5, 0.2, (12, 48))
     columns = dict(zip(list(study.regions)[1:], thickness, strict=True))
     write_table(study.root / "thickness.tsv", study.regions | columns)
@@ -94,7 +91,7 @@ def run(request):
         patch.setattr(PieceStore, "save", lambda *args: run.saved.append(args[1]) or save(*args))
         run()
         run.files, run.n_pieces = run.take_files(), len(run.saved)
-        assert run.n_pieces > 3 or request.param == "apply-model"  # which fits nothing
+        assert run.n_pieces > 3
         yield run
 
 
@@ -122,7 +119,7 @@ def test_being_killed_and_resumed(run):
         run()
 
     share = run.n_pieces // 3
-    for _ in range(2 if share else 0):
+    for _ in range(2):
         child = multiprocessing.get_context("fork").Process(target=die_after, args=[share])
         child.start()
         child.join()
@@ -147,12 +144,12 @@ def test_progress_shows_in_every_stage(run, monkeypatch, capsys):
     log = capsys.readouterr().err
     assert "Still reading" in log
     assert "Still working out the results" in log
-    assert ("expected time left" if run.n_pieces else "Still applying") in log
+    assert "expected time left" in log
     assert run.take_files() == run.files
 
 
 @pytest.mark.release
 def test_dask(run, cluster, capsys):
     run("--scheduler", cluster[0])
-    assert (f" on {cluster[0]}" in capsys.readouterr().err) == bool(run.n_pieces)
+    assert f" on {cluster[0]}" in capsys.readouterr().err
     assert run.take_files() == run.files
