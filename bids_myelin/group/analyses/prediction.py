@@ -15,6 +15,7 @@ from bids_myelin.group.inputs import Inputs
 from bids_myelin.group.model_file import SMOOTHING
 from bids_myelin.group.questions import Questions
 from bids_myelin.group.settings import MAX_MODELS, MAX_SCANS_AT_VERTICES, GroupSettings
+from bids_myelin.messages import listing
 from bids_myelin.predict.analysis import Analysis
 from bids_myelin.predict.result import Result
 from bids_myelin.predict.transfer import Transfer
@@ -54,13 +55,22 @@ def plan(inputs: Inputs) -> Plan:
 
 def _ask_about_wild_values(analysis: Analysis, inputs: Inputs) -> None:
     """Have the user decide on each scan whose far-out values would decide a score."""
-    path, questions = inputs.quality.exclude, Questions()
-    kept = read_decisions(path, inputs.cohort.visits, lambda _: True).kept if path else {}
-    for wild in analysis.wild_values({(each.participant_id, each.session_id) for each in kept}):
+    path, cohort, questions = inputs.quality.exclude, inputs.cohort, Questions()
+    kept = read_decisions(path, cohort.scans, lambda _: True).kept if path else {}
+    # A change has two scans, and either may hold the value.
+    scans = {
+        (last.participant_id, last.session_id): (first, last)
+        for first, last in zip(cohort.at_start, cohort.visits, strict=True)
+    }
+    sources = {column.name: column.source for column in cohort.roles["covariates"]}
+    tables = listing(inputs.settings.cohort.features, 3) or str(inputs.run.output_dir)
+    for wild in analysis.wild_values({row for row, own in scans.items() if kept.keys() & own}):
+        first, last = scans[wild.person, wild.visit]
+        change = f" This row is a change from {first.session_id}." if first != last else ""
         questions.ask(
-            f"{wild} If it is mistyped, correct it or write n/a. Otherwise look at the scan, and "
-            f"give {wild.person} the decision exclude or keep, with a reason, in the table of "
-            "--exclude."
+            f"{sources.get(wild.name, tables)}: {wild}{change} If it is mistyped, correct it or "
+            f"write n/a. Otherwise look at the scan, and give {wild.person} the decision exclude "
+            "or keep, with a reason, in the table of --exclude."
         )
     questions.stop_if_open()
 

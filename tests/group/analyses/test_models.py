@@ -221,7 +221,7 @@ def test_the_user_decides_on_a_wild_value_that_would_decide_the_score(study, tmp
     study.parcels.loc[3, "r-2"] *= 10
     person, decisions = study.people.participant_id[3], tmp_path / "decisions.tsv"
     said = study.refusal("--target", "age", code=64)
-    assert "r-2 is 1" in said and f"give {person} the decision" in said
+    assert "parcels.tsv: r-2 is 1" in said and f"give {person} the decision" in said
     for decision, is_wrecked in (("keep", True), ("exclude", False)):
         decisions.write_text(f"participant_id\tdecision\treason\n{person}\t{decision}\tseen\n")
         results = study.run("--target", "age", "--exclude", decisions, name=decision)

@@ -68,6 +68,14 @@ def test_a_mistyped_value_does_not_make_a_fixed_score_a_change(study):
     )
 
 
+def test_a_wild_change_is_decided_at_either_of_its_visits(study, tmp_path):
+    with_two_visits(study).parcels.loc[3, "r-2"] *= 10
+    options, decisions = ("--visits", "change", "--target", "age"), tmp_path / "decisions.tsv"
+    assert "This row is a change from ses-2." in study.refusal(*options, code=64)
+    decisions.write_text("participant_id\tsession_id\tdecision\treason\n004\t2\tkeep\tseen\n")
+    assert len(study.run(*options, "--exclude", decisions).table("cohort")) == 40
+
+
 def test_named_sessions_are_never_ordered_by_letter(study):
     study = with_two_visits(study, ("ses-pre", "ses-post"))
     assert "needs the order of" in study.refusal("--visits", "first", code=64)
