@@ -208,7 +208,7 @@ def read_inputs(run: RunSettings, settings: GroupSettings, quality: QualitySetti
             if chosen.train_on:
                 cohort, division = divide(cohort, chosen.train_on, reader, roster)
             if chosen.find_site and not (stored or cohort.roles["site"]):
-                ask_about_unnamed_sites(cohort, reader, site_columns)
+                ask_about_unnamed_sites(cohort, reader, site_columns, settings.predict.protocol)
         finally:
             # Open questions come before any refusal, which may rest on a provisional answer.
             questions.stop_if_open()

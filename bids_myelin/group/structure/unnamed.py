@@ -21,11 +21,14 @@ _LEAST_SHARE = 0.02
 _LEVEL = 0.001
 
 
-def ask_about_unnamed_sites(cohort: Cohort, reader: ColumnReader, named: Sequence[str]) -> None:
+def ask_about_unnamed_sites(
+    cohort: Cohort, reader: ColumnReader, named: Sequence[str], protocol: str | None
+) -> None:
     """Ask what a column without a role is, if it goes with a target and also shifts the regions.
 
     The regions must differ within the target's classes, so a column that only repeats the target
     is passed over. So are those that are `named` like sites, which have been judged already.
+    A `protocol` allows for neither sites nor confounds.
     """
     phenotypes, rows = reader.phenotypes, np.flatnonzero(~pd.Index(cohort.people).duplicated())
     visits, regions = [cohort.at_start[row] for row in rows], cohort.some_regions[rows]
@@ -37,6 +40,7 @@ def ask_about_unnamed_sites(cohort: Cohort, reader: ColumnReader, named: Sequenc
     # Scores by subgroup adjust for nothing.
     in_use = (c.name for role, own in cohort.roles.items() if role != "subgroups" for c in own)
     taken = [*named, *in_use]
+    caveat = f" For either of the first two, leave out --protocol {protocol}." if protocol else ""
     for name, cells in phenotypes.groupings(visits, _MOST_SITES) if targets else ():
         label = Variable.categorical(name, cells)
         has_groups = 1 < len(label.levels) <= len(rows) / _PEOPLE_PER_SITE
@@ -51,4 +55,5 @@ def ask_about_unnamed_sites(cohort: Cohort, reader: ColumnReader, named: Sequenc
                     "variance, as a scanner would. It could pass for a finding. Add --site "
                     f"{quote(name)} if it marks sites or batches. Add --confounds {quote(name)} "
                     "to adjust for anything else, or --site none if it belongs to what you study."
+                    + caveat
                 )

@@ -84,6 +84,8 @@ def test_a_column_that_acts_like_a_site_is_asked_about_whatever_its_name(plain, 
     study.parcels.iloc[:, 4:] += 0.1 * is_second.to_numpy()[:, None]
     question = study.refusal("--subgroups", "hospital", code=64)
     assert "goes with group" in question and "Add --site hospital if" in question
+    assert "--protocol" not in question
+    assert "leave out --protocol" in study.refusal("--protocol", "baranger2021", code=64)
     for option, answer in (("--site", "hospital"), ("--confounds", "hospital"), ("--site", "none")):
         study.run(*quick, option, answer, "--overwrite")
 
