@@ -41,6 +41,18 @@ def test_it_equals_the_model_refitted_to_the_shuffled_rows(seed, n_classes, rela
         assert df == pytest.approx(exact.df_residual, rel=1e-3)
 
 
+def test_many_effects_in_many_families_equal_the_refitted_model():
+    rng, classes = np.random.default_rng(0), np.arange(600) % 8
+    terms, Y = np.eye(8)[classes, 1:], rng.normal(size=(600, 5))
+    adjust, spread = rng.normal(size=(600, 2)), Spread(np.arange(600) // 2, classes, np.ones(600))
+    test, left, target = prepared(Y, terms, adjust, spread)
+    source = rng.permutation(600)
+    exact = linear_test(left, target[source], adjust, spread._replace(classes=classes[source]))
+    root, df = next(test.statistics(source[None]))
+    assert root == pytest.approx(np.sqrt(exact.f), rel=1e-3)
+    assert df == pytest.approx(exact.df_residual, rel=1e-3)
+
+
 def test_rescaled_shuffles_stray_as_far_as_noise_does():
     rng, classes = np.random.default_rng(0), (np.arange(N_ROWS) < 16) * 1
     sizes = 1.0 + 2 * classes
