@@ -9,9 +9,6 @@ twice there. The features that read maps write 0.5 MB for each person.
 
 import argparse
 import logging
-import os
-import subprocess
-import sys
 import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -21,6 +18,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.shapes import Shape
+from benchmarks.speed import Cost, run_group
 from bids_myelin.api import arguments, load_study
 from bids_myelin.atomic import write_json
 from bids_myelin.dataset.derivatives.store import VisitMaps, prepare_output, store_visit
@@ -31,7 +29,6 @@ from bids_myelin.surface.atlas import glasser
 from bids_myelin.surface.cifti import write_dscalar
 from bids_myelin.surface.template import template_areas
 
-RUN_PY = Path(__file__).parents[1] / "run.py"
 Options = dict[str, Any]
 
 # A Path is a file of the simulated study. Without tables, a feature reads the stored maps.
@@ -48,7 +45,7 @@ FEATURES: dict[str, Options] = {
     "Differences of five classes": TABLE | TESTS | {"target": "stage", "positive": None},
     "Differences with sites and siblings": TABLE | TESTS | {"site": "centre", "family": "kin"},
     "`--by` sex": TABLE | TESTS | {"by": "sex"},
-    "`--by` 5 or 20 levels": TABLE | TESTS | {"by": "district"},
+    "`--by` up to 20 levels": TABLE | TESTS | {"by": "district"},
     "`--clinical`": TABLE | TESTS | {"clinical": ["score"]},
     "`--beyond-thickness`": TABLE
     | TESTS
@@ -135,20 +132,10 @@ def prepare(options: Options, folder: Path) -> Options:
     return options | {"nprocs": 1, "overwrite": True}
 
 
-def command(options: Options, folder: Path) -> list[Any]:
+def by_command(options: Options, folder: Path) -> Cost:
     given = arguments.by_setting(located(options, folder, as_frames=False))
     words = arguments.as_words(arguments.staged(given, folder))
-    return [folder / "bids", folder / "out", "group", *words, "--no-reports"]
-
-
-def by_command(options: Options, folder: Path) -> tuple[float, float]:
-    """Give the command's CPU seconds, and its peak gigabytes."""
-    with (log := folder / "log.txt").open("w") as file:
-        process = subprocess.Popen([sys.executable, RUN_PY, *command(options, folder)], stderr=file)
-    _, process.returncode, used = os.wait4(process.pid, 0)
-    if process.returncode:
-        sys.exit(log.read_text())
-    return used.ru_utime + used.ru_stime, used.ru_maxrss * 1024 / 1e9
+    return run_group(folder / "bids", folder / "out", [*words, "--no-reports"])
 
 
 def in_python(options: Options, folder: Path) -> float:
@@ -164,7 +151,7 @@ def main() -> None:
     parser.add_argument("--keep", type=Path, help="a folder that keeps the studies between runs")
     args = parser.parse_args()
     logging.disable(logging.WARNING)
-    heads = (f"{n:,} people: command, s | Python, s | GB" for n in args.people)
+    heads = (f"{n:,} people: command, s | Python, s | MB" for n in args.people)
     print(f"| Feature | {' | '.join(heads)} |\n{'|---' * (1 + 3 * len(args.people))}|")
     with TemporaryDirectory() as scratch:
         for name in (name for name in FEATURES if any(word in name for word in args.only)):
@@ -173,8 +160,8 @@ def main() -> None:
                 if not (folder := (args.keep or Path(scratch)).absolute() / str(n_people)).exists():
                     write_tables(n_people, folder)
                 options = prepare(FEATURES[name], folder)
-                seconds, gigabytes = by_command(options, folder)
-                cells.append(f"{seconds:.1f} | {in_python(options, folder):.1f} | {gigabytes:.2f}")
+                cost, seconds = by_command(options, folder), in_python(options, folder)
+                cells.append(f"{cost.cpu:.1f} | {seconds:.1f} | {cost.megabytes:.0f}")
             print(f"| {name} | {' | '.join(cells)} |", flush=True)
 
 
