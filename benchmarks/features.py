@@ -4,7 +4,8 @@
 
 A cell gives the CPU seconds of the command, those of `load_study(...).analyze()` in a session that
 is already open, and the command's peak memory. A machine's first run also compiles, so run it
-twice there. The features that read maps write 0.5 MB for each person.
+twice there. The features that read maps write 0.5 MB for each person. Every analysis finds
+the study's three sites, and allows for them.
 """
 
 import argparse
@@ -43,7 +44,7 @@ FEATURES: dict[str, Options] = {
     "Differences": TABLE | TESTS,
     "Differences in a number, with bends": TABLE | TESTS | {"target": "score", "positive": None},
     "Differences of five classes": TABLE | TESTS | {"target": "stage", "positive": None},
-    "Differences with sites and siblings": TABLE | TESTS | {"site": "centre", "family": "kin"},
+    "Differences with siblings": TABLE | TESTS | {"family": "kin"},
     "`--by` sex": TABLE | TESTS | {"by": "sex"},
     "`--by` up to 20 levels": TABLE | TESTS | {"by": "district"},
     "`--clinical`": TABLE | TESTS | {"clinical": ["score"]},
@@ -58,7 +59,7 @@ FEATURES: dict[str, Options] = {
     "Prediction of a number": TABLE | FEW | {"target": "score"},
     "Prediction with confounds": PREDICTS | AGE_AND_SEX,
     "Prediction with ComBat and siblings": PREDICTS
-    | {"site": "centre", "family": "kin", "harmonize": "combat"},
+    | {"family": "kin", "harmonize": "combat"},
     "`--model net-lda`": PREDICTS | {"model": "net-lda"},
     "`--model svm`": PREDICTS | {"model": "svm"},
     "`--train-on`": TABLE | FEW | {"target": "age", "train_on": "diagnosis=control"},
