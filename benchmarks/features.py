@@ -58,8 +58,7 @@ FEATURES: dict[str, Options] = {
     "`--apply-model`": TABLE | {"apply_model": Path("model.json")},
     "Prediction of a number": TABLE | FEW | {"target": "score"},
     "Prediction with confounds": PREDICTS | AGE_AND_SEX,
-    "Prediction with ComBat and siblings": PREDICTS
-    | {"family": "kin", "harmonize": "combat"},
+    "Prediction with ComBat and siblings": PREDICTS | {"family": "kin", "harmonize": "combat"},
     "`--model net-lda`": PREDICTS | {"model": "net-lda"},
     "`--model svm`": PREDICTS | {"model": "svm"},
     "`--train-on`": TABLE | FEW | {"target": "age", "train_on": "diagnosis=control"},
