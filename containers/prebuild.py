@@ -27,6 +27,7 @@ ANALYSES = (
     f"{CLASSES} --compare-models --model {' '.join(MODELS)} --permutations 0",
     f"{CLASSES} --atlas vertices --confounds age --compare-maps MAP",
     "--target score --covariates age",
+    "--target score --site sex --harmonize combat",  # the study has no real sites
 )
 
 

@@ -134,9 +134,10 @@ def _digest(content: bytes) -> str:
 @cache
 def _folder_name(sources: Path) -> str:
     """Name a folder after all that goes into the kernels of one package."""
-    paths = (
-        path for each in (sources, Path(__file__).parent) for path in sorted(each.glob("*.py"))
-    )
+    folders = (sources, Path(__file__).parent)
+    paths = [path for each in folders for path in sorted(each.glob("*.py"))]
+    # A kernel may also call the subroutines of the package around its own.
+    paths += (p for p in sorted(sources.parent.glob("*.py")) if b"@inner_loop" in p.read_bytes())
     versions = (__version__, numba.__version__, sys.implementation.cache_tag, sys.platform)
     return f"numba-{_digest(b''.join([str(versions).encode(), *map(Path.read_bytes, paths)]))}"
 

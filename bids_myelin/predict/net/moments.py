@@ -113,10 +113,8 @@ def _add_up(moments: Moments, j: int) -> None:
     mass = total = splat(0.0)
     for place in range(moments.depth):
         weight = load(moments.weight, place)
-        mass, total = (
-            mass + weight,
-            fma(weight, load(moments.dealt, j * moments.depth + place), total),
-        )
+        total = fma(weight, load(moments.dealt, j * moments.depth + place), total)
+        mass = mass + weight
     store(moments.total, j, _over_training(moments, total))
     store(moments.mean, j, load(moments.total, j) / _over_training(moments, mass))
 
