@@ -34,6 +34,11 @@ def inner_loop(function: Callable[..., Any]) -> Any:
     return subroutine(function, forceinline=True, _nrt=False)
 
 
+def unordered_sum(function: Callable[..., Any]) -> Any:
+    """Compile a subroutine that may add in any order, and so adds many terms at a time."""
+    return subroutine(function, fastmath={"reassoc"})
+
+
 def outer_loop(function: Callable[..., Any]) -> Any:
     """Paste a subroutine that calls a large one into its callers.
 

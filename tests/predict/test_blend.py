@@ -9,7 +9,6 @@ from sklearn.linear_model import Ridge as TheirRidge
 from bids_myelin.predict.models import blend
 from bids_myelin.predict.models.fitting import Training
 from bids_myelin.predict.models.ridge import Ridge
-from bids_myelin.predict.models.tridiagonal import tridiagonal
 from tests.predict.studies import quick, simple
 
 SHAPES = [(30, 80), (44, 40), (60, 12), (25, 1)]
@@ -47,17 +46,6 @@ def test_ridge_and_its_held_out_errors_are_those_of_scikit_learn(n, p, penalty):
     free = 1 - np.diag(fixed @ np.linalg.pinv(fixed))
     [loss] = ridge.losses(ridge.residuals(target, penalties), ridge.inverse_blocks(penalties))
     assert loss == pytest.approx(weights @ (free * errors) ** 2, rel=2e-3)
-
-
-@pytest.mark.parametrize("size", [1, 2, 16, 17, 160, 161])
-@pytest.mark.parametrize("rank", [0, 3, 200])
-def test_a_rotation_leaves_three_diagonals(size, rank):
-    columns = np.random.default_rng(size).normal(size=(size, rank)).astype(np.float32)
-    matrix = columns @ columns.T / max(rank, 1)
-    diagonal, beside, rotation = tridiagonal(np.asfortranarray(np.tril(matrix)))
-    bands = np.diag(diagonal) + np.diag(beside, 1) + np.diag(beside, -1)
-    np.testing.assert_allclose(rotation.T @ rotation, np.eye(size), atol=1e-5)
-    np.testing.assert_allclose(rotation.T @ bands @ rotation, matrix, atol=1e-4)
 
 
 @pytest.mark.parametrize(("n", "p"), SHAPES)

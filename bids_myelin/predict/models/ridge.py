@@ -7,10 +7,10 @@ Large arrays are in single precision, as the elastic net's are.
 
 import numpy as np
 from scipy.linalg.blas import ssyrk
+from scipy.linalg.lapack import sorghr, ssytrd
 
 from bids_myelin.jit import inner_loop, kernel, subroutine
 from bids_myelin.jit.lanes import WIDTH, Lanes, fma, load, splat, store
-from bids_myelin.predict.models.tridiagonal import tridiagonal
 
 # A direction with less than this share of the largest one's variance is collinear.
 _COLLINEAR = 1e-10
@@ -18,6 +18,7 @@ _COLLINEAR = 1e-10
 _JITTER = 1e-6
 # The columns' products lose digits where a fit is nearly exact, so they need rows to spare.
 _ROWS_PER_COLUMN = 1.25
+_LAPACK_BLOCK = 32
 
 
 class Ridge:
@@ -67,7 +68,7 @@ class Ridge:
         products = ssyrk(1 / self.variance, Z.T, trans=self._is_wide, lower=True)
         if self._is_wide:  # without variance, these directions would swamp G at small penalties
             products = ssyrk(1, self._fixed.T, 1, products, lower=True, overwrite_c=True)
-        self._diagonal, self._beside, self._rotation = tridiagonal(products)
+        self._diagonal, self._beside, self._rotation = _tridiagonal(products)
         self._diagonal += _JITTER * self._diagonal.max()
         self._basis = self._rotation
         if not self._is_wide:
@@ -103,6 +104,18 @@ class Ridge:
         rotated = (self._basis @ y)[:, None]
         part = _solve(self._diagonal, self._beside, penalty, rotated)[:, 0] @ self._rotation
         return part / self.variance @ self.Z if self._is_wide else part / self.variance**0.5
+
+
+def _tridiagonal(symmetric: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Give the diagonal of R @ symmetric @ R.T, the values beside it, and the rotation R.
+
+    Only the lower triangle is read.
+    """
+    if len(symmetric) == 1:
+        return symmetric[0], symmetric[0, :0], np.ones_like(symmetric)
+    room = {"lwork": _LAPACK_BLOCK * len(symmetric), "overwrite_a": True}
+    reflectors, diagonal, beside, scales, _ = ssytrd(symmetric, lower=True, **room)
+    return diagonal, beside, sorghr(reflectors, scales, **room)[0].T
 
 
 @kernel

@@ -1,11 +1,8 @@
 """Forward selection of the confounds' curves and interactions."""
 
-from typing import Any
-
-import numba
 import numpy as np
 
-from bids_myelin.jit import kernel, subroutine
+from bids_myelin.jit import kernel, subroutine, unordered_sum
 
 # A term is admitted if its squared t passes one of these. Those for the regions are lenient, since
 # a missed term gives false findings. One that fits the target by chance absorbs real effects.
@@ -18,8 +15,6 @@ SAMPLED_REGIONS = 24  # whose correlations stand for all
 MOST_LEVERAGE = 0.95
 # A term with less than this sum of squares left, per row, repeats the others.
 SPENT = 1e-8
-# A sum that may be taken in any order is taken many terms at a time.
-_in_any_order: Any = numba.njit(fastmath={"reassoc"})
 
 
 @kernel
@@ -171,7 +166,7 @@ def _isolates_someone(
     return isolates
 
 
-@_in_any_order
+@unordered_sum
 def _dot(left: np.ndarray, right: np.ndarray) -> float:
     total = 0.0
     for i in range(len(left)):
@@ -179,7 +174,7 @@ def _dot(left: np.ndarray, right: np.ndarray) -> float:
     return total
 
 
-@_in_any_order
+@unordered_sum
 def _weighted_squares(values: np.ndarray, weights: np.ndarray) -> float:
     total = 0.0
     for i in range(len(values)):
