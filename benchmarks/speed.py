@@ -25,7 +25,7 @@ from threadpoolctl import threadpool_limits
 from benchmarks import paper_study
 from benchmarks.glmnet_peer import Job, cv_glmnet
 from benchmarks.shapes import Shape
-from bids_myelin.predict.analysis import Analysis
+from bids_myelin.predict.analysis import Analysis, Piece
 
 MODEL_SHAPES = [
     Shape(40, 68),
@@ -47,7 +47,7 @@ MODEL_SHAPES = [
     Shape(10_000, 360, continuous=True),
     Shape(10_000, 1000, continuous=True),
 ]
-LEAST_SECONDS = 0.5
+LEAST_SECONDS = 0.25
 
 
 class Cost(NamedTuple):
@@ -118,12 +118,13 @@ def race(
     permutations: int,
     scratch: Path,
 ) -> None:
-    """Run the whole protocol, and R on a sample of its models."""
+    """Run the whole protocol, and R on half of a sample of its models before and half after."""
     options += ["--protocol", "baranger2021", "--permutations", str(permutations)]
-    theirs = [np.mean([fit.cpu_seconds for fit in cv_glmnet(jobs)]) for jobs in (true, permuted)]
     true[0].ours()  # compiles, if this machine has not yet
-    n_models, each = n_pairs * (1 + permutations), np.average(theirs, weights=[1, permutations])
+    before = [r_seconds(jobs[::2]) for jobs in (true, permuted)]
     cost = run_group(bids, scratch / "out", options)
+    theirs = np.mean([before, [r_seconds(jobs[1::2]) for jobs in (true, permuted)]], axis=0)
+    n_models, each = n_pairs * (1 + permutations), np.average(theirs, weights=[1, permutations])
     print(f"{n_models:,} models\t{cost}")
     print(f"per model: R {each * 1e3:.0f} ms, we {cost.cpu / n_models * 1e3:.2f} ms")
     print(f"ratio {each * n_models / cost.cpu:.0f}")
@@ -138,20 +139,31 @@ def time_models() -> None:
         train = np.delete(np.arange(shape.n_people), analysis.folds.tests[0])
         X, y = study.X[train], study.targets[0].values[train]
         family = "gaussian" if shape.continuous else "binomial"
-        rng, n_jobs = np.random.default_rng(0), 10 if X.size < 100_000 else 1
+        rng, (n_turns, n_jobs) = np.random.default_rng(0), (3, 4) if X.size < 100_000 else (1, 1)
         for kind, relabel in [("observed", np.copy), ("null", rng.permutation)]:
             piece = next(piece for piece in analysis.pieces if piece.kind == kind)
             analysis.run(piece._replace(stop=piece.start + 1))  # loads the kernels
-            start, n_models = time.process_time(), 0
-            while time.process_time() < start + LEAST_SECONDS:
-                analysis.run(piece)
-                n_models += piece.n_models
-            ours = (time.process_time() - start) / n_models
-            folds = [rng.permutation(len(y)) % 10 for _ in range(n_jobs)]
-            fits = cv_glmnet([Job(X, relabel(y), each, family) for each in folds])
-            theirs = np.mean([fit.cpu_seconds for fit in fits])
+            # The two take turns, since a shared machine's speed drifts.
+            ours, theirs = [seconds_per_model(analysis, piece)], []
+            for _ in range(n_turns):
+                folds = [rng.permutation(len(y)) % 10 for _ in range(n_jobs)]
+                theirs.append(r_seconds([Job(X, relabel(y), each, family) for each in folds]))
+                ours.append(seconds_per_model(analysis, piece))
+            r, we = 1e3 * np.mean(theirs), 1e3 * np.mean(ours)
             labels = "true" if kind == "observed" else "shuffled"
-            print(f"{shape}\t{labels}\t{theirs * 1e3:.0f}\t{ours * 1e3:.2f}\t{theirs / ours:.0f}")
+            print(f"{shape}\t{labels}\t{r:.0f}\t{we:.2f}\t{r / we:.0f}")
+
+
+def seconds_per_model(analysis: Analysis, piece: Piece) -> float:
+    start, n_models = time.process_time(), 0
+    while time.process_time() < start + LEAST_SECONDS:
+        analysis.run(piece)
+        n_models += piece.n_models
+    return (time.process_time() - start) / n_models
+
+
+def r_seconds(jobs: list[Job]) -> float:
+    return float(np.mean([fit.cpu_seconds for fit in cv_glmnet(jobs)]))
 
 
 if __name__ == "__main__":
