@@ -62,7 +62,7 @@ def test_numbers_stay_numbers_in_a_mixed_table(rng):
 
 
 @pytest.mark.parametrize(
-    "module", ["predict.analysis", "predict.estimators", "stats.rosner", "study"]
+    "module", ["predict.analysis", "predict.estimators", "stats.rosner", "study.variables"]
 )
 def test_the_examples_in_docstrings_hold(module):
     found = doctest.testmod(importlib.import_module(f"bids_myelin.{module}"))

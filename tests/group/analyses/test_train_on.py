@@ -28,7 +28,8 @@ def test_a_planted_gap_is_found_and_reported(study):
     assert everyone.in_training.tolist() == (study.people.group == "control").tolist()
     np.testing.assert_allclose(everyone.predicted[people.index], people.predicted, rtol=1e-6)
     np.testing.assert_allclose(everyone.gap, everyone.predicted - everyone.observed, atol=1e-5)
-    assert (everyone.low < everyone.predicted).all()
+    # The planted gap puts too many cases outside their intervals for those to be given.
+    assert ((everyone.low < everyone.predicted) == everyone.in_training).all()
     assert results.summary["others"] == {"n_people": 40, "n_withheld": 0}
     [test] = results.table("gap_differences").itertuples()
     assert (test.group, test.reference, test.p) == ("case", "control", 0.025)
