@@ -12,9 +12,11 @@ from bids_myelin.predict.arm import Arm
 from bids_myelin.predict.assembly.comparison import compare
 from bids_myelin.predict.assembly.summary import build_result
 from bids_myelin.predict.models import ESTIMATOR_COST, MODELS, model_name
+from bids_myelin.predict.pipeline import fit_pipeline
 from bids_myelin.predict.resampling.baselines import BOTH, add_background
 from bids_myelin.predict.resampling.crossval import (
     CURVE_STEPS,
+    best_choice,
     fit_best,
     predict_rows,
     thin,
@@ -208,7 +210,8 @@ class Analysis:
             rng, training = self._rng(FITS, number), sample.take(train)
             if kind.startswith("curve"):
                 training = thin(training, int(kind.removeprefix("curve")), rng)
-            pipeline = fit_best(training, settings, rng)
+            choice = best_choice(training, settings, rng)
+            pipeline, Z = fit_pipeline(training, settings, rng, choice)
             held = predict_rows(pipeline, sample, test, number, settings)
             arrays = held._asdict()
             if kind == BOTH:
@@ -222,7 +225,7 @@ class Analysis:
                 "converged": pipeline.model.converged,
                 "choice": pipeline.choice,
             }
-            described = arm.describe(pipeline, training, train) if kind == "observed" else {}
+            described = arm.describe(pipeline, Z, training, train) if kind == "observed" else {}
             yield arrays | {k: np.array([v]) for k, v in facts.items()} | _sums(described)
 
     def _permute_in_folds(self, arm: Arm, numbers: range) -> Iterator[Arrays]:

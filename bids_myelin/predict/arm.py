@@ -88,9 +88,11 @@ class Arm:
         sample = self.sample.relabel(source, self.spreads)
         return lambda _: sample
 
-    def describe(self, pipeline: Pipeline, training: Sample, train: np.ndarray) -> Arrays:
+    def describe(
+        self, pipeline: Pipeline, Z: np.ndarray, training: Sample, train: np.ndarray
+    ) -> Arrays:
         """Give one fold's use of each variable, as arrays that add up over folds."""
-        return describe_model(pipeline, training)
+        return describe_model(pipeline, Z, training.layout)
 
     def fit_to_everyone(self, rng: np.random.Generator) -> tuple[Pipeline, Sample]:
         """Give the pipeline that is saved, and the sample as it takes it."""

@@ -19,7 +19,8 @@ from bids_myelin.predict import checks
 from bids_myelin.predict.apply import predict
 from bids_myelin.predict.importance import describe_model
 from bids_myelin.predict.models import DEFAULT_MODEL
-from bids_myelin.predict.resampling.crossval import fit_best
+from bids_myelin.predict.pipeline import fit_pipeline
+from bids_myelin.predict.resampling.crossval import best_choice
 from bids_myelin.predict.sample import build_sample
 from bids_myelin.predict.saving.model import SavedModel
 from bids_myelin.predict.scoring.predictions import Predictions
@@ -87,9 +88,10 @@ class _Pipeline(BaseEstimator):
         settings = replace(settings, models=checks.models_for(target, settings))
         checks.check_target(study, Design.of(study), target, settings)
         sample = build_sample(study, target, site_reference=settings.site_reference)
-        pipeline = fit_best(sample, settings, np.random.default_rng(settings.seed))
+        rng = np.random.default_rng(settings.seed)
+        pipeline, Z = fit_pipeline(sample, settings, rng, best_choice(sample, settings, rng))
         self._saved = SavedModel.of(pipeline, study, target, sample, settings)
-        described = describe_model(pipeline, sample)
+        described = describe_model(pipeline, Z, sample.layout)
         self.model_name_ = self._saved.name
         self.predictor_names_ = np.array(sample.layout.names, dtype=object)
         self.kept_ = described["kept"] > 0

@@ -3,20 +3,19 @@
 import numpy as np
 
 from bids_myelin.predict.pipeline import Pipeline
-from bids_myelin.predict.sample import Sample
+from bids_myelin.predict.sample import Layout
 
 
-def describe_model(pipeline: Pipeline, training: Sample) -> dict[str, np.ndarray]:
+def describe_model(pipeline: Pipeline, Z: np.ndarray, layout: Layout) -> dict[str, np.ndarray]:
     """Give one model's use of each predictor, as arrays that add up over models.
 
-    `pattern` is Haufe et al.'s (2014): the correlation, in training, of each prepared predictor
-    with the model's output. Unlike a weight, it does not credit a variable for cancelling noise.
+    `pattern` is Haufe et al.'s (2014): the correlation of each predictor with the model's output in
+    `Z`, the prepared training rows. Unlike a weight, it gives no credit for cancelling noise.
     """
     model, columns = pipeline.model, pipeline.steps.scaling.columns
     weight = contrast(model.coef)
     pattern = np.zeros_like(weight)
     if not model.is_empty:
-        Z = pipeline.steps.apply(training)
         output = contrast(model.output(Z))
         sd = output.std(axis=0, ddof=1)
         pattern = Z.T @ (output - output.mean(axis=0)) / np.where(sd > 0, sd, np.inf) / (len(Z) - 1)
@@ -29,7 +28,7 @@ def describe_model(pipeline: Pipeline, training: Sample) -> dict[str, np.ndarray
     }
     described = {}
     for name, values in parts.items():
-        described[name] = np.zeros((len(training.layout.names), *values.shape[1:]))
+        described[name] = np.zeros((len(layout.names), *values.shape[1:]))
         described[name][columns] = values
     return described
 

@@ -56,7 +56,7 @@ class Pipeline(NamedTuple):
 
 def fit_pipeline(
     sample: Sample, settings: PredictSettings, rng: np.random.Generator, choice: int = 0
-) -> Pipeline:
+) -> tuple[Pipeline, np.ndarray]:
     """Fit the steps and one of the settings' models. Rows too few to tune on give an empty one.
 
     Parameters
@@ -74,15 +74,17 @@ def fit_pipeline(
     -------
     Pipeline
         Ready to predict any rows of the same layout.
+    (rows, predictors)
+        The rows that the steps were fitted to, after those steps.
     """
     rows = adjustable_rows(sample, settings)
     if 1 < len(rows) < len(sample.y):
         sample = sample.take(rows)
-    steps, Z = fit_steps(sample, settings)
-    y, weights, design, layout = sample[2:]
+    steps, prepared = fit_steps(sample, settings)
+    Z, (y, weights, design, layout) = prepared, sample[2:]
     baseline = fitting.average_target(y, weights, layout.n_classes)
     if settings.protocol:
-        return Pipeline(steps, fitting.fit_published(Z, y), baseline)
+        return Pipeline(steps, fitting.fit_published(Z, y), baseline), prepared
 
     wide, kind = steps.widen(sample), settings.models[choice]
     removed = steps.regressors(wide)
@@ -113,7 +115,7 @@ def fit_pipeline(
         model = _fit_model(training, kind, settings.balance, rng)
     if transform is not None:
         transform = transform._replace(shift=_shift(transform, model.output(Z) + effect, sample))
-    return Pipeline(steps, model, baseline, transform, choice, background)
+    return Pipeline(steps, model, baseline, transform, choice, background), prepared
 
 
 def _fit_background(

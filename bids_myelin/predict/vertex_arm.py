@@ -33,10 +33,12 @@ class VertexArm(Arm):
 
         return for_training
 
-    def describe(self, pipeline: Pipeline, training: Sample, train: np.ndarray) -> Arrays:
+    def describe(
+        self, pipeline: Pipeline, Z: np.ndarray, training: Sample, train: np.ndarray
+    ) -> Arrays:
         """Give the covariates' use, the parcels' patterns, and two maps of the vertices."""
         components, n_components = self._components(train), training.layout.n_parcels
-        own, steps = describe_model(pipeline, training), pipeline.steps
+        own, steps = describe_model(pipeline, Z, training.layout), pipeline.steps
         removed = steps.regressors(steps.widen(training))
         ones = np.ones((len(train), 1))
         basis = span(ones if removed is None else np.hstack([ones, removed]))

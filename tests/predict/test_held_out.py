@@ -35,15 +35,18 @@ METHODS = [
 
 def first_fold(study, method, folds=None):
     """Run one fold as an analysis does, and give its model in full, its arrays and the folds."""
-    fit, fitted = analysis_module.fit_best, []
+    fit, fitted = analysis_module.fit_pipeline, []
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("bids_myelin.predict.checks.MOST_AUC_OF_NOISE", 1)  # any mix of classes
         analysis = Analysis(study, PredictSettings(**QUICK | method))
         analysis.folds = folds or analysis.folds
-        patch.setattr(analysis_module, "fit_best", lambda *a: fitted.append(fit(*a)) or fitted[0])
+        patch.setattr(
+            analysis_module, "fit_pipeline", lambda *a: fitted.append(fit(*a)) or fitted[0]
+        )
         arrays = analysis.run(Piece(0, "observed", 0, 1, 1))
-    model = fitted[0].model._replace(estimator=None)
-    whole = plain([fitted[0]._replace(model=model), arrays["sum_pattern"]])
+    [(pipeline, _)] = fitted
+    model = pipeline.model._replace(estimator=None)
+    whole = plain([pipeline._replace(model=model), arrays["sum_pattern"]])
     return whole, arrays, analysis.folds
 
 

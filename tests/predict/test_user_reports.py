@@ -60,7 +60,7 @@ def test_an_estimator_that_tunes_itself_gets_grouped_folds():
     search = GridSearchCV(LogisticRegression(), {"C": [0.1, 1]})
     study, rng = simple(family=np.arange(60) // 10), np.random.default_rng(0)
     sample = build_sample(study, study.targets[0])
-    fitted = pipeline.fit_pipeline(sample, PredictSettings(models=(search,)), rng)
+    fitted, _ = pipeline.fit_pipeline(sample, PredictSettings(models=(search,)), rng)
     tests = [test for _, test in fitted.model.estimator.estimator.cv.split()]
     assert [len(set(study.family[test])) for test in tests] == [1] * 6
 

@@ -50,10 +50,11 @@ def fit_estimator(
         if tuners:
             raise UsageError(f"{model_name(estimator)} tunes itself, so it needs predict_proba.")
         estimator = CalibratedClassifierCV(estimator, cv=splitter, ensemble=False)
+    Z = training.Z.copy()  # some estimators overwrite it, and the pattern is still to be found
     if np.ptp(training.weights) and takes_weights:
-        estimator.fit(training.Z, training.y, sample_weight=training.weights)
+        estimator.fit(Z, training.y, sample_weight=training.weights)
     else:
-        estimator.fit(training.Z, training.y)
+        estimator.fit(Z, training.y)
         training = training._replace(weights=np.ones(len(training.y)))
     fitted = FittedEstimator(estimator, np.log(training.prior) if training.n_classes else None)
-    return empty_model(training.Z.shape[1], training.n_classes)._replace(estimator=fitted)
+    return empty_model(Z.shape[1], training.n_classes)._replace(estimator=fitted)

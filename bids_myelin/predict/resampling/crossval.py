@@ -17,21 +17,26 @@ CURVE_STEPS = 4
 
 
 def fit_best(sample: Sample, settings: PredictSettings, rng: np.random.Generator) -> Pipeline:
-    """Fit the settings' model or, of several, the one that cross-validates best on these rows."""
-    choice = 0
-    if len(settings.models) > 1:
-        labels = sample.labels
-        n_folds = min(CHOICE_FOLDS, families_per_class(sample.design, labels).min())
-        folds = inner_folds(sample.design, labels, n_folds, rng) if n_folds > 1 else None
-        if folds is not None:
-            seed, tests = rng.integers(2**32), rows_by_code(folds)
-            scores = [
-                cross_validate(sample, tests, settings, np.random.default_rng(seed), candidate)
-                for candidate in range(len(settings.models))
-            ]
-            main = [Scorer(sample).main_score(held) for held in scores]
-            choice = int(np.nan_to_num(main, nan=-np.inf).argmax())
-    return fit_pipeline(sample, settings, rng, choice)
+    """Fit the settings' model or, of several, the best."""
+    return fit_pipeline(sample, settings, rng, best_choice(sample, settings, rng))[0]
+
+
+def best_choice(sample: Sample, settings: PredictSettings, rng: np.random.Generator) -> int:
+    """Give the place in `settings.models` of the one that cross-validates best on these rows."""
+    if len(settings.models) == 1:
+        return 0
+    labels = sample.labels
+    n_folds = min(CHOICE_FOLDS, families_per_class(sample.design, labels).min())
+    folds = inner_folds(sample.design, labels, n_folds, rng) if n_folds > 1 else None
+    if folds is None:
+        return 0
+    seed, tests = rng.integers(2**32), rows_by_code(folds)
+    scores = [
+        cross_validate(sample, tests, settings, np.random.default_rng(seed), candidate)
+        for candidate in range(len(settings.models))
+    ]
+    main = [Scorer(sample).main_score(held) for held in scores]
+    return int(np.nan_to_num(main, nan=-np.inf).argmax())
 
 
 def predict_rows(
@@ -55,7 +60,7 @@ def cross_validate(
     """Predict each set of rows from everyone unrelated to it, by one of the settings' models."""
     parts = []
     for number, train, test in usable_folds(sample, tests, range(len(tests))):
-        pipeline = fit_pipeline(sample.take(train), settings, rng, choice)
+        pipeline, _ = fit_pipeline(sample.take(train), settings, rng, choice)
         parts.append(predict_rows(pipeline, sample, test, number, settings))
     return Predictions.join(parts)
 

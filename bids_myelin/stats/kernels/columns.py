@@ -31,17 +31,28 @@ def column_moments(X: np.ndarray) -> np.ndarray:
     return moments
 
 
-@kernel
 def standardize(
     X: np.ndarray, columns: np.ndarray, center: np.ndarray, factor: np.ndarray, missing: float
 ) -> np.ndarray:
     """Give (X[:, columns] - center) * factor, with `missing` in place of NaN."""
-    scaled = np.empty((X.shape[0], len(columns)))
+    scaled = np.empty((len(X), len(columns)))  # NumPy asks for huge pages, and Numba does not
+    _fill_standardized(X, columns, center, factor, missing, scaled)
+    return scaled
+
+
+@kernel
+def _fill_standardized(
+    X: np.ndarray,
+    columns: np.ndarray,
+    center: np.ndarray,
+    factor: np.ndarray,
+    missing: float,
+    scaled: np.ndarray,
+) -> None:
     for i in range(X.shape[0]):
         for j in range(len(columns)):
             value = (X[i, np.uint64(columns[j])] - center[j]) * factor[j]
             scaled[i, j] = value if value == value else missing
-    return scaled
 
 
 def subtract_product(Z: np.ndarray, left: np.ndarray, right: np.ndarray) -> np.ndarray:
