@@ -88,7 +88,7 @@ def time_protocol(data: Path, permutations: int, scratch: Path) -> None:
             Job(*model[:2])
             for model in islice(paper_study.reference_models(data, kind), 0, None, step)
         ]
-        for kind, step in [("true", 180), ("permuted", 15)]
+        for kind, step in [("true", 180), ("permuted", 3)]
     )
     race(*paper_options(data), true, permuted, 1833, permutations, scratch)
     if permutations:
@@ -103,7 +103,7 @@ def time_untuned(data: Path, permutations: int, scratch: Path) -> None:
     X.to_csv(table := scratch / "parcels.tsv", sep="\t")
     X, y = X.dropna(axis=1).to_numpy(), (people.sex[X.index] == "Male").to_numpy(float)
     true = [Job(X[rows], y[rows]) for rows in (rng.permutation(81)[2:] for _ in range(10))]
-    permuted = [Job(job.X, rng.permutation(job.y)) for job in true * 2]
+    permuted = [Job(job.X, rng.permutation(job.y)) for job in true * 10]
     options = ["--features", str(table), "--target", "sex", "--positive", "Male", "--site", "none"]
     n_pairs = int(y.sum() * (1 - y).sum())
     race(study / "bids", options, true, permuted, n_pairs, permutations, scratch)

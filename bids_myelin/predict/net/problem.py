@@ -13,7 +13,6 @@ from bids_myelin.jit import subroutine
 from bids_myelin.jit.lanes import WIDTH, Floats, aligned, transpose_tile
 
 N_PENALTIES = 100
-ROW_STEP = 4
 # The scale of a feature that a fold must not use: no gradient overcomes its penalty.
 BARRED = 1e12
 
@@ -25,8 +24,8 @@ Flags = NDArray[np.bool_]
 class Problem(NamedTuple):
     """A data set and its fits: one without each fold, and a last one with every row.
 
-    Columns are padded to a multiple of `WIDTH`, always by at least one, and rows to a multiple
-    of `ROW_STEP` that fills a tile. A vector of coefficients ends with its intercept.
+    Columns are padded to a multiple of `WIDTH`, always by at least one, and rows to at least
+    `WIDTH`. A vector of coefficients ends with its intercept.
     """
 
     logistic: bool
@@ -55,7 +54,7 @@ def make_problem(
 ) -> Problem:
     """Standardise, and find each fit's scales and penalties. Rows in fold -1 are never held out."""
     n, p = X.shape
-    n_rows, n_columns = max(-(-n // ROW_STEP) * ROW_STEP, WIDTH), (p // WIDTH + 1) * WIDTH
+    n_rows, n_columns = max(n, WIDTH), (p // WIDTH + 1) * WIDTH
     held_out, fold_start = _sort_by_fold(folds)
     n_fits = len(fold_start) - 1
     x_mean, x_sd = _mean_and_sd(X, weights)

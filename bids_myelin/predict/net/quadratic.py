@@ -22,13 +22,15 @@ from bids_myelin.jit.lanes import (
 )
 from bids_myelin.predict.net.block import Block
 from bids_myelin.predict.net.moments import Moments, pass_on
-from bids_myelin.predict.net.problem import ROW_STEP, Integers
+from bids_myelin.predict.net.problem import Integers
 
 MAX_SWEEPS = 5_000
 OVER_RELAXATION = 1.1
 # Momentum helps only when descent is slow, so it starts late and builds up.
 SWEEPS_BEFORE_MOMENTUM = 2.0
 INERTIA = 3.0
+# It can also feed a swing, so it stops while the squared change is this many times its least.
+MOST_GROWTH = 4.0
 # A change this small beside the coefficient is float32 rounding.
 ROUNDING = 1e-6
 
@@ -52,44 +54,58 @@ def minimise_quadratic(
         slopes, slopes_swept = block.gradient, block.gradient_swept
     else:
         slopes, slopes_swept = block.residual, block.residual_swept
+        _shuffle(block.working, n_working, 0)
         _measure_curvature(x, block, n_working)
     goal = enough = change = load(block.tolerance, 0) * load(block.tolerance, 0)
-    run = splat(-SWEEPS_BEFORE_MOMENTUM)
+    run, least = splat(-SWEEPS_BEFORE_MOMENTUM), splat(np.inf)
     for sweep in range(MAX_SWEEPS):
         # In a fixed order, descent crawls when features share a factor, as parcels do.
-        _shuffle(block.working, n_working, sweep)
         if by_moments:
+            _shuffle(block.working, n_working, sweep)
             change = _sweep_moments(moments, block, n_working)
         else:
+            _shuffle(block.triples, -(-n_working // 3), sweep)
             change = _sweep(x, block, n_working)
         if sweep == 0:
             enough = larger(goal, change * splat(relative_tolerance**2))
         if not any_greater(change, enough):
             break
+        least = smaller(least, change)
+        run = if_greater(change, least * splat(MOST_GROWTH), smaller(run, splat(0.0)), run)
         run = _coast(block, n_working, run, slopes, slopes_swept)
     return not any_greater(change, goal)
 
 
+@inner_loop
+def _triple(working: Integers, n_working: int, first: int) -> tuple[int, int, int]:
+    """Give three working features from this place on. Repeats fill the last three."""
+    last = n_working - 1
+    return working[min(first, last)], working[min(first + 1, last)], working[min(first + 2, last)]
+
+
 @subroutine
 def _measure_curvature(x: Floats, block: Block, n_working: int) -> None:
-    hessian, working = block.hessian, block.working
-    centre, curvature = block.centre, block.curvature
+    """Cut the working features into triples, and find the centred products within each."""
+    hessian, centre, curvature = block.hessian, block.centre, block.curvature
     n_columns, n_rows = x.shape
     per_mass = splat(1.0) / load(curvature, n_columns - 1)
-    working[n_working : n_working + 3] = working[0]
-    for k in range(0, n_working, 3):
-        a, b, c = working[k], working[k + 1], working[k + 2]
-        sum_a = sum_b = sum_c = square_a = square_b = square_c = splat(0.0)
+    for first in range(0, n_working, 3):
+        block.triples[first // 3] = first
+        a, b, c = _triple(block.working, n_working, first)
+        sum_a = sum_b = sum_c = aa = bb = cc = ab = ac = bc = splat(0.0)
         for i in range(n_rows):
             weight = load(hessian, i)
             x_a, x_b, x_c = broadcast(x, a, i), broadcast(x, b, i), broadcast(x, c, i)
             w_a, w_b, w_c = weight * x_a, weight * x_b, weight * x_c
-            sum_a, square_a = sum_a + w_a, fma(w_a, x_a, square_a)
-            sum_b, square_b = sum_b + w_b, fma(w_b, x_b, square_b)
-            sum_c, square_c = sum_c + w_c, fma(w_c, x_c, square_c)
-        for j, total, square in ((a, sum_a, square_a), (b, sum_b, square_b), (c, sum_c, square_c)):
+            sum_a, sum_b, sum_c = sum_a + w_a, sum_b + w_b, sum_c + w_c
+            aa, bb, cc = fma(w_a, x_a, aa), fma(w_b, x_b, bb), fma(w_c, x_c, cc)
+            ab, ac, bc = fma(w_a, x_b, ab), fma(w_a, x_c, ac), fma(w_b, x_c, bc)
+        for j, total, square in ((a, sum_a, aa), (b, sum_b, bb), (c, sum_c, cc)):
             store(centre, j, total * per_mass)
             store(curvature, j, _above_rounding(fma(-load(centre, j), total, square), square))
+        store(block.overlap, first, fma(-load(centre, a), sum_b, ab))
+        store(block.overlap, first + 1, fma(-load(centre, a), sum_c, ac))
+        store(block.overlap, first + 2, fma(-load(centre, b), sum_c, bc))
 
 
 @inner_loop
@@ -101,39 +117,39 @@ def _above_rounding(curvature: Lanes, uncentred: Lanes) -> Lanes:
 def _sweep(x: Floats, block: Block, n_working: int) -> Lanes:
     """Update each working feature once, and return the squared length of the change.
 
-    The intercept moves with each feature, as if that were centred. A feature's change reaches the
-    residuals in the same pass over the rows that takes the next feature's gradient.
+    The intercept moves with each feature, as if that were centred. One pass over the rows takes a
+    triple's changes to the residuals, and the next triple's gradients from them.
     """
-    residual, hessian, coef, working = block.residual, block.hessian, block.coef, block.working
+    residual, hessian, overlap = block.residual, block.hessian, block.overlap
+    centre, curvature = block.centre, block.curvature
     n_columns, n_rows = x.shape
-    intercept = load(coef, n_columns - 1)
-    zero = change = fall = offset = splat(0.0)
-    previous = working[n_working] = n_columns - 1
-    for k in range(n_working + 1):
-        j = working[k]
-        g0 = g1 = g2 = g3 = zero
-        if any_greater(abs(fall), zero):
-            for i in range(0, n_rows, ROW_STEP):
-                d0 = fma(broadcast(x, previous, i), fall, offset)
-                d1 = fma(broadcast(x, previous, i + 1), fall, offset)
-                d2 = fma(broadcast(x, previous, i + 2), fall, offset)
-                d3 = fma(broadcast(x, previous, i + 3), fall, offset)
-                g0 = fma(broadcast(x, j, i), _add(residual, hessian, i, d0), g0)
-                g1 = fma(broadcast(x, j, i + 1), _add(residual, hessian, i + 1, d1), g1)
-                g2 = fma(broadcast(x, j, i + 2), _add(residual, hessian, i + 2, d2), g2)
-                g3 = fma(broadcast(x, j, i + 3), _add(residual, hessian, i + 3, d3), g3)
-        else:
-            for i in range(0, n_rows, ROW_STEP):
-                g0 = fma(broadcast(x, j, i), load(residual, i), g0)
-                g1 = fma(broadcast(x, j, i + 1), load(residual, i + 1), g1)
-                g2 = fma(broadcast(x, j, i + 2), load(residual, i + 2), g2)
-                g3 = fma(broadcast(x, j, i + 3), load(residual, i + 3), g3)
-        if k == n_working:
+    intercept, n_triples = load(block.coef, n_columns - 1), -(-n_working // 3)
+    zero = change = fall_a = fall_b = fall_c = offset = splat(0.0)
+    a = b = c = d = e = f = first = 0
+    for k in range(n_triples + 1):
+        if k < n_triples:
+            first = block.triples[k]
+            d, e, f = _triple(block.working, n_working, first)
+        on_d = on_e = on_f = zero
+        for i in range(n_rows):
+            drop = fma(broadcast(x, b, i), fall_b, fma(broadcast(x, a, i), fall_a, offset))
+            error = fma(fma(broadcast(x, c, i), fall_c, drop), load(hessian, i), load(residual, i))
+            store(residual, i, error)
+            on_d = fma(broadcast(x, d, i), error, on_d)
+            on_e = fma(broadcast(x, e, i), error, on_e)
+            on_f = fma(broadcast(x, f, i), error, on_f)
+        if k == n_triples:
             break
-        fall, step = _update(block, j, (g0 + g1) + (g2 + g3), load(block.curvature, j))
-        previous, offset = j, -fall * load(block.centre, j)
-        intercept, change = intercept - offset, fma(step, step, change)
-    store(coef, n_columns - 1, intercept)
+        a, b, c = d, e, f
+        fall_a, step_a = _update(block, a, on_d, load(curvature, a))
+        on_e = fma(load(overlap, first), fall_a, on_e)
+        fall_b, step_b = _update(block, b, on_e, load(curvature, b))
+        on_f = fma(load(overlap, first + 2), fall_b, fma(load(overlap, first + 1), fall_a, on_f))
+        fall_c, step_c = _update(block, c, on_f, load(curvature, c))
+        offset = -fma(fall_c, load(centre, c), fall_a * load(centre, a) + fall_b * load(centre, b))
+        intercept = intercept - offset
+        change = change + (step_a * step_a + step_b * step_b + step_c * step_c)
+    store(block.coef, n_columns - 1, intercept)
     return change
 
 
@@ -164,14 +180,6 @@ def _update(block: Block, j: int, gradient: Lanes, curvature: Lanes) -> tuple[La
     new = (pull - larger(smaller(pull, threshold), -threshold)) * (splat(1.0) / stiffness)
     store(block.coef, j, new)
     return old - new, larger(fma(abs(new), splat(-ROUNDING), abs(old - new)), splat(0.0)) * sd
-
-
-@subroutine
-def _add(residual: Floats, hessian: Floats, row: int, drop: Lanes) -> Lanes:
-    """Update and return a row's residual after its linear predictor drops."""
-    value = fma(drop, load(hessian, row), load(residual, row))
-    store(residual, row, value)
-    return value
 
 
 @subroutine
