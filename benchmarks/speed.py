@@ -3,6 +3,7 @@
 python -m benchmarks.speed protocol DATA [--permutations N]   the paper's protocol, by command line
 python -m benchmarks.speed untuned DATA [--permutations N]    the same on 81 people of NSPN, by sex
 python -m benchmarks.speed models                             the elastic net, at many shapes
+python -m benchmarks.speed default DATA --against CHECKOUT    the default analysis, beside another's
 
 R is given cv.glmnet alone: no start-up, in-fold steps, LDA, scores or files. We pay for them.
 """
@@ -48,6 +49,7 @@ MODEL_SHAPES = [
     Shape(10_000, 1000, continuous=True),
 ]
 LEAST_SECONDS = 0.25
+THIS_CHECKOUT = Path(__file__).parents[1]
 
 
 class Cost(NamedTuple):
@@ -59,11 +61,12 @@ class Cost(NamedTuple):
         return f"{self.wall:.1f} s\t{self.cpu:.1f} CPU s\t{self.megabytes:.0f} MB"
 
 
-def run_group(bids: Path, out: Path, options: list[str]) -> Cost:
+def run_group(bids: Path, out: Path, options: list[str], checkout: Path = THIS_CHECKOUT) -> Cost:
     """Run the command. Memory is the peak over all its processes, shared pages counted once."""
     command = [Path(sys.executable).with_name("bids-myelin"), bids, out, "group", *options]
     before, peak = os.times(), 0
-    process = psutil.Popen(command, stderr=subprocess.DEVNULL)
+    variables = os.environ | {"PYTHONPATH": str(checkout.resolve())}
+    process = psutil.Popen(command, stderr=subprocess.DEVNULL, env=variables)
     while process.poll() is None:
         try:
             family = [process, *process.children(recursive=True)]
@@ -107,6 +110,15 @@ def time_untuned(data: Path, permutations: int, scratch: Path) -> None:
     options = ["--features", str(table), "--target", "sex", "--positive", "Male", "--site", "none"]
     n_pairs = int(y.sum() * (1 - y).sum())
     race(study / "bids", options, true, permuted, n_pairs, permutations, scratch)
+
+
+def time_default(data: Path, against: Path, scratch: Path) -> None:
+    """Let two checkouts take turns at the paper's data. The first round may include compiling."""
+    study = data / "baranger2021"
+    options = ["--features", str(study / "parcels.tsv"), "--target", "group", "--positive", "UD"]
+    for number, checkout in enumerate([against, THIS_CHECKOUT] * 3):
+        cost = run_group(study / "bids", scratch / str(number), [*options, "--nprocs=1"], checkout)
+        print(f"{checkout}\t{cost}")
 
 
 def race(
@@ -168,9 +180,10 @@ def r_seconds(jobs: list[Job]) -> float:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(usage=__doc__)
-    parser.add_argument("what", choices=("protocol", "untuned", "models"))
+    parser.add_argument("what", choices=("protocol", "untuned", "models", "default"))
     parser.add_argument("data", type=Path, nargs="?")
     parser.add_argument("--permutations", type=int, default=100)
+    parser.add_argument("--against", type=Path, default=THIS_CHECKOUT)
     args = parser.parse_args()
     sys.stdout.reconfigure(line_buffering=True)
     with tempfile.TemporaryDirectory() as folder, threadpool_limits(1):
@@ -178,5 +191,7 @@ if __name__ == "__main__":
             time_protocol(args.data, args.permutations, Path(folder))
         elif args.what == "untuned":
             time_untuned(args.data, args.permutations, Path(folder))
+        elif args.what == "default":
+            time_default(args.data, args.against, Path(folder))
         else:
             time_models()
