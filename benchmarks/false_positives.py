@@ -1,7 +1,7 @@
 """Measure how often the default analysis finds something in noise, and how often in signal.
 
     python benchmarks/false_positives.py [--studies 200] [--first 0] [--permutations 19]
-        [--designs NAME ...] [--log FILE]
+        [--designs NAME ...] [--model NAME] [--log FILE]
 
 simulated_studies.py and simulated_files.py define the designs. A name such as independent+0.6
 plants an effect of 0.6 SD, and sites@vertices predicts from the parcels as if they were vertices.
@@ -31,15 +31,21 @@ LEVEL = 0.05
 PLANTED, AS_VERTICES = "+", "@vertices"
 
 
-def run_study(design: str, number: int, permutations: int) -> dict:
+def run_study(design: str, number: int, permutations: int, model: str) -> dict:
     name, _, size = design.removesuffix(AS_VERTICES).partition(PLANTED)
     rng = np.random.default_rng([number, *name.encode()])
     if name in FILE_DESIGNS:
         with TemporaryDirectory() as folder, chdir(folder):
-            return run_commands(FILE_DESIGNS[name](rng, Path(folder)), number, permutations)
+            commands = FILE_DESIGNS[name](rng, Path(folder))
+            return run_commands(commands, number, permutations, model)
     study = DESIGNS[name](rng)
     settings = PredictSettings(
-        repeats=1, permutations=permutations, bootstraps=0, learning_curve=False, seed=number
+        models=(model,),
+        repeats=1,
+        permutations=permutations,
+        bootstraps=0,
+        learning_curve=False,
+        seed=number,
     )
     study = plant(study, float(size)) if size else study
     if design.endswith(AS_VERTICES):
@@ -48,7 +54,7 @@ def run_study(design: str, number: int, permutations: int) -> dict:
     return findings(result.summary, result.tables["features"], N_PLANTED if size else 0)
 
 
-def run_commands(commands: list[list[str]], number: int, permutations: int) -> dict:
+def run_commands(commands: list[list[str]], number: int, permutations: int, model: str) -> dict:
     for level, *options in commands:
         quick = ["--no-reports", "--nprocs", "1"]
         if level == "group":
@@ -60,7 +66,8 @@ def run_commands(commands: list[list[str]], number: int, permutations: int) -> d
                 "--seed",
                 str(number),
             ]
-            quick += [] if "--apply-model" in options else ["--repeats", "1", "--no-learning-curve"]
+            if "--apply-model" not in options:
+                quick += ["--model", model, "--repeats", "1", "--no-learning-curve"]
         with redirect_stderr(io.StringIO()) as log:
             if command_line(["bids", "out", level, *quick, *options]):
                 return {"stopped": log.getvalue().rpartition("ERROR")[2].strip(": \n")}
@@ -114,6 +121,7 @@ def main() -> None:
     parser.add_argument("--first", type=int, default=0, help="the first study's number")
     parser.add_argument("--permutations", type=int, default=19)
     parser.add_argument("--designs", nargs="+", default=[*DESIGNS, *FILE_DESIGNS])
+    parser.add_argument("--model", default="blend")
     parser.add_argument("--log", type=Path, help="a file that keeps each finished study")
     args = parser.parse_args()
     lines = args.log.read_text().splitlines() if args.log and args.log.exists() else []
@@ -122,7 +130,7 @@ def main() -> None:
     titles = ["Design", "Scored", "Mean score", "Mean p", "p <= 0.05", "Any false parcel", "FDR"]
     print(f"| {' | '.join(titles)} | Found | Not scored |\n{'|---' * 9}|")
     for design in args.designs:
-        keys = [(design, number, args.permutations) for number in numbers]
+        keys = [(design, number, args.permutations, args.model) for number in numbers]
         for key in keys:
             if key not in done:
                 done[key] = run_study(*key)
