@@ -1,5 +1,6 @@
 """The pipeline and the splitters, for use with scikit-learn."""
 
+import warnings
 from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass, replace
 from numbers import Real
@@ -8,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import BaseCrossValidator
 from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
@@ -90,6 +92,8 @@ class _Pipeline(BaseEstimator):
         sample = build_sample(study, target, site_reference=settings.site_reference)
         rng = np.random.default_rng(settings.seed)
         pipeline, Z = fit_pipeline(sample, settings, rng, best_choice(sample, settings, rng))
+        if not pipeline.model.converged:
+            warnings.warn("The fit stopped before it converged.", ConvergenceWarning, stacklevel=2)
         self._saved = SavedModel.of(pipeline, study, target, sample, settings)
         described = describe_model(pipeline, Z, sample.layout)
         self.model_name_ = self._saved.name

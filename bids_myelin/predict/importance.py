@@ -17,8 +17,8 @@ def describe_model(pipeline: Pipeline, Z: np.ndarray, layout: Layout) -> dict[st
     pattern = np.zeros_like(weight)
     if not model.is_empty:
         output = contrast(model.output(Z))
-        sd = output.std(axis=0, ddof=1)
-        pattern = Z.T @ (output - output.mean(axis=0)) / np.where(sd > 0, sd, np.inf) / (len(Z) - 1)
+        output = output - output.mean(axis=0)
+        pattern = correlations(Z, np.einsum("ij,ij->j", Z, Z), output)
     parts = {
         "kept": np.ones(len(columns)),
         "selected": model.coef.any(axis=1),
@@ -31,6 +31,12 @@ def describe_model(pipeline: Pipeline, Z: np.ndarray, layout: Layout) -> dict[st
         described[name] = np.zeros((len(layout.names), *values.shape[1:]))
         described[name][columns] = values
     return described
+
+
+def correlations(Z: np.ndarray, squares: np.ndarray, output: np.ndarray) -> np.ndarray:
+    """Correlate columns that have these sums of squares with centred outputs; 0 if one is flat."""
+    both = np.outer(squares, (output * output).sum(axis=0))
+    return Z.T @ output / np.sqrt(np.where(both > 0, both, np.inf))
 
 
 def contrast(outputs: np.ndarray) -> np.ndarray:

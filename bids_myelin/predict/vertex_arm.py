@@ -7,8 +7,9 @@ import numpy as np
 
 from bids_myelin.predict.arm import Arm
 from bids_myelin.predict.components import Components, scaled_blocks
-from bids_myelin.predict.importance import contrast, describe_model
+from bids_myelin.predict.importance import contrast, correlations, describe_model
 from bids_myelin.predict.pipeline import Pipeline
+from bids_myelin.predict.preprocessing.steps import adjustable_rows
 from bids_myelin.predict.resampling.crossval import fit_best
 from bids_myelin.predict.sample import Sample
 from bids_myelin.stats.linear import residuals, span
@@ -39,17 +40,21 @@ class VertexArm(Arm):
         """Give the covariates' use, the parcels' patterns, and two maps of the vertices."""
         components, n_components = self._components(train), training.layout.n_parcels
         own, steps = describe_model(pipeline, Z, training.layout), pipeline.steps
-        removed = steps.regressors(steps.widen(training))
-        ones = np.ones((len(train), 1))
+        fitted = np.arange(len(train))
+        if len(Z) < len(train):
+            fitted = adjustable_rows(training, self.settings)
+        removed = steps.regressors(steps.widen(training.take(fitted)))
+        ones = np.ones((len(fitted), 1))
         basis = span(ones if removed is None else np.hstack([ones, removed]))
-        output = residuals(contrast(pipeline.model.output(steps.apply(training))), basis)
+        output = residuals(contrast(pipeline.model.output(Z)), basis)
         dual = components.mixtures @ own["weight"][:n_components] / components.unit
-        weight, pattern = _maps(self._values, train, dual, output, basis)
+        weight, pattern = _maps(self._values, train, dual, train[fitted], output, basis)
         blank, described = np.full(self.study.X.shape[1], np.nan), {}
         for name, values in own.items():
             parcels = np.multiply.outer(blank, np.ones(values.shape[1:]))
             described[name] = np.concatenate([parcels, values[n_components:]])
-        described["pattern"][: len(blank)] = _maps(self.study.X, train, dual, output, basis)[1]
+        of_parcels = _maps(self.study.X, train, dual, train[fitted], output, basis)
+        described["pattern"][: len(blank)] = of_parcels[1]
         return described | {"vertex_weight": weight, "vertex_pattern": pattern}
 
     def fit_to_everyone(self, rng: np.random.Generator) -> tuple[Pipeline, Sample]:
@@ -84,14 +89,23 @@ class VertexArm(Arm):
 
 
 def _maps(
-    values: np.ndarray, train: np.ndarray, dual: np.ndarray, output: np.ndarray, basis: np.ndarray
+    values: np.ndarray,
+    train: np.ndarray,
+    dual: np.ndarray,
+    fitted: np.ndarray,
+    output: np.ndarray,
+    basis: np.ndarray,
 ) -> np.ndarray:
-    """Give each column's weight, and its correlation with the output beyond the `basis`."""
+    """Give each column's weight, and its correlation with the output beyond the `basis`.
+
+    The weights mix all the `train` rows, but the model saw only the `fitted` ones.
+    """
     weight, pattern = maps = np.zeros((2, values.shape[1], output.shape[1]))
-    for scaling, Z in scaled_blocks(values, train):
-        Z = Z[train]
-        left = np.einsum("ij,ij->j", Z, Z) - ((basis.T @ Z) ** 2).sum(axis=0)
-        squares = np.outer(left, (output * output).sum(axis=0))
+    for scaling, scaled in scaled_blocks(values, train):
+        Z = scaled[train]
         weight[scaling.columns] = Z.T @ dual
-        pattern[scaling.columns] = Z.T @ output / np.sqrt(np.where(squares > 0, squares, np.inf))
+        if len(fitted) < len(train):
+            Z = scaled[fitted]
+        left = np.einsum("ij,ij->j", Z, Z) - ((basis.T @ Z) ** 2).sum(axis=0)
+        pattern[scaling.columns] = correlations(Z, left, output)
     return maps

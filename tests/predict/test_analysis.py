@@ -13,6 +13,7 @@ from sklearn.svm import SVC
 
 from bids_myelin.errors import DataError, UsageError
 from bids_myelin.predict import Analysis, PredictSettings, Study, Variable, analyze
+from bids_myelin.predict.arm import Arm
 from bids_myelin.predict import analysis as analysis_module
 from bids_myelin.predict.settings import CHOICES
 from bids_myelin.stats import spreads
@@ -141,6 +142,25 @@ def test_baselines_expose_a_confound_that_poses_as_myelin(rng):
     assert score["analysis"] < 0.6
     expected = np.corrcoef(age, study.targets[0].values)[0, 1]
     assert tables["confounds"]["r_target"] == pytest.approx(expected)
+
+
+def test_a_pattern_is_a_correlation_even_with_gaps(rng):
+    y = rng.normal(size=200)
+    X = np.where(np.arange(200) % 5, y, np.nan)[:, None]
+    features = quick(Study(X=X, targets=(Variable.numeric("y", y),))).tables["features"]
+    assert features["pattern"] == pytest.approx([1])
+
+
+def test_a_saved_model_that_did_not_converge_is_named(monkeypatch):
+    fit_to_everyone = Arm.fit_to_everyone
+
+    def stop_early(arm, rng):
+        pipeline, sample = fit_to_everyone(arm, rng)
+        return pipeline._replace(model=pipeline.model._replace(converged=False)), sample
+
+    assert "converged" not in " ".join(quick(simple()).summary["notes"])
+    monkeypatch.setattr(Arm, "fit_to_everyone", stop_early)
+    assert "fitted to everyone stopped before" in " ".join(quick(simple()).summary["notes"])
 
 
 def test_a_pattern_does_not_credit_a_suppressor(rng):

@@ -110,3 +110,16 @@ def test_shuffles_move_a_spread_that_goes_with_the_class(rng):
 def test_methods_that_do_not_suit_vertices_are_refused(method):
     with pytest.raises(UsageError, match="from vertices"):
         quick(with_vertices(simple(site=np.arange(60) % 2)), **method)
+
+
+@pytest.mark.parametrize("widen", [with_vertices, lambda study: study])
+def test_sites_too_small_to_train_on_leave_no_mark_on_the_patterns(widen):
+    site = np.array(["A"] * 36 + ["B"] * 36 + [f"alone {k}" for k in range(8)])
+    study = replace(simple(n=80, effect=2), site=site)
+    X = study.X.copy()
+    X[72:] += 6 * np.resize([1, -1], 8)[:, None]
+    plain, shifted = (
+        quick(widen(each), parcel_qa="none").tables["features"]["pattern"]
+        for each in (study, replace(study, X=X))
+    )
+    assert shifted == pytest.approx(plain, abs=0.1)

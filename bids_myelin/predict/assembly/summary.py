@@ -73,7 +73,7 @@ def build_result(
         models=_describe_models(arm, observed, folds, final, features.selection_frequency),
         from_vertices=study.vertices is not None,
         curves_and_interactions=list(map(list, arm.regions.adjustment.terms)),
-        notes=[*notes, *_model_notes(arm, observed)],
+        notes=[*notes, *_model_notes(arm, observed, final)],
     )
     if not target.levels:
         y = target.values
@@ -167,7 +167,7 @@ def _count_models_without(arm: Arm, folds: Folds) -> dict[str, int]:
     return counts
 
 
-def _model_notes(arm: Arm, observed: Arrays) -> Iterator[str]:
+def _model_notes(arm: Arm, observed: Arrays, final: Pipeline) -> Iterator[str]:
     n_models = len(observed["number"])
     if n_empty := observed["empty"].sum():
         usual = "the training set's class shares" if arm.target.levels else "the training mean"
@@ -178,6 +178,8 @@ def _model_notes(arm: Arm, observed: Arrays) -> Iterator[str]:
         )
     if n_unfinished := (~observed["converged"]).sum():
         yield f"{n_unfinished} of {n_models} models stopped before they converged."
+    if not final.model.converged:
+        yield "The model that was fitted to everyone stopped before it converged. Do not apply it."
     if not arm.target.levels:
         held, y = Predictions.of(observed), arm.target.values
         is_wild = np.abs(held.output[:, 0] - y.mean()) > _WILD_RANGES * np.ptp(y)
