@@ -29,6 +29,7 @@ TILE = _VECTORS * WIDTH
 # The least variance, as a share of the whole and of a response's sum of squares, which is 1.
 _FLOOR, _LEAST_VARIANCE = 1e-7, 1e-14
 _FAMILIES_AT_ONCE = 32  # whose changes to several effects stay in the cache
+_ROWS_AT_ONCE = 64  # of a tile, which stay in the nearest cache
 
 Row = tuple[Lanes, Lanes, Lanes, Lanes]
 
@@ -63,11 +64,11 @@ def robust_tests(tiles: Floats, weights: Weights, own: OwnScales, found: Floats)
     `found` is (shuffles, 2, tiles * TILE). It gets t, or the root of F for several effects, and
     the residual degrees of freedom. Where there is no test, the first is 0.
     """
-    _, n_coefficients, n_rows = weights.project.shape
+    n_shuffles, n_coefficients, n_rows = weights.project.shape
     n_effects, n_kinds = weights.across.shape[1], weights.part_df.shape[1]
     memory = (
         aligned(n_rows, TILE),
-        aligned(n_coefficients, TILE),
+        aligned(n_shuffles * n_coefficients, TILE),
         aligned(n_effects * _FAMILIES_AT_ONCE, TILE),
         aligned(n_kinds * n_effects**2, TILE),
         aligned(2 * n_effects**2, WIDTH),
@@ -80,28 +81,27 @@ def _test_tiles(
     tiles: Floats, weights: Weights, own: OwnScales, found: Floats, memory: tuple[Floats, ...]
 ) -> None:
     rescaled, coefficients, changes, variances, scratch = memory
+    (n_shuffles, n_coefficients, _), n = weights.project.shape, weights.across.shape[1]
     for tile in range(len(tiles)):
         values, n_used = tiles[tile], weights.n_refitted
         if own.in_tile[tile]:
-            values, n_used = rescaled, len(coefficients)
-        for shuffle in range(len(weights.project)):
+            values, n_used = rescaled, n_coefficients
+        else:
+            _project(values, weights.project, n_used, coefficients)
+        for shuffle in range(n_shuffles):
+            used, part_df = coefficients[shuffle * n_used :][:n_used], weights.part_df[shuffle]
             if own.in_tile[tile]:
                 _rescale(tiles[tile], own, shuffle, own.slopes[tile], rescaled)
-            _project(values, weights.project[shuffle], n_used, coefficients)
-            n, part_df, used = (
-                weights.across.shape[1],
-                weights.part_df[shuffle],
-                coefficients[:n_used],
-            )
+                _project(values, weights.project[shuffle : shuffle + 1], n_used, used)
             if n == 1:
                 _sum_squares(values, weights, shuffle, used, variances)
             else:
                 _sum_products(values, weights, shuffle, used, changes, variances)
             for vector in range(_VECTORS):
                 if n == 1:
-                    root, df = _welch(load(coefficients, vector), variances, vector, part_df)
+                    root, df = _welch(load(used, vector), variances, vector, part_df)
                 else:
-                    root, df = _wald(coefficients, variances, vector, n, part_df, scratch)
+                    root, df = _wald(used, variances, vector, n, part_df, scratch)
                 store(found[shuffle, 0], tile * _VECTORS + vector, root)
                 store(found[shuffle, 1], tile * _VECTORS + vector, df)
 
@@ -158,11 +158,16 @@ def _rescale(values: Floats, own: OwnScales, shuffle: int, slopes: Floats, out: 
 
 @inner_loop
 def _project(values: Floats, project: Floats, n_used: int, coefficients: Floats) -> None:
-    for coefficient in range(n_used):
-        total = _filled(0.0)
-        for row in range(len(values)):
-            total = _add_row(total, project[coefficient, row], values, row)
-        _store_row(coefficients, coefficient, total)
+    """Find the first `n_used` coefficients of each shuffle of `project`, one after the other."""
+    for first in range(0, len(values), _ROWS_AT_ONCE):
+        some = values[first : first + _ROWS_AT_ONCE]
+        for shuffle in range(len(project)):
+            for used in range(n_used):
+                at, weights = shuffle * n_used + used, project[shuffle, used, first:]
+                total = _load_row(coefficients, at) if first else _filled(0.0)
+                for row in range(len(some)):
+                    total = _add_row(total, weights[row], some, row)
+                _store_row(coefficients, at, total)
 
 
 @inner_loop
