@@ -159,15 +159,21 @@ def _rescale(values: Floats, own: OwnScales, shuffle: int, slopes: Floats, out: 
 @inner_loop
 def _project(values: Floats, project: Floats, n_used: int, coefficients: Floats) -> None:
     """Find the first `n_used` coefficients of each shuffle of `project`, one after the other."""
+    n = len(project) * n_used
     for first in range(0, len(values), _ROWS_AT_ONCE):
         some = values[first : first + _ROWS_AT_ONCE]
-        for shuffle in range(len(project)):
-            for used in range(n_used):
-                at, weights = shuffle * n_used + used, project[shuffle, used, first:]
-                total = _load_row(coefficients, at) if first else _filled(0.0)
-                for row in range(len(some)):
-                    total = _add_row(total, weights[row], some, row)
-                _store_row(coefficients, at, total)
+        # Two coefficients share each load of a row. An odd one is its own partner.
+        for i in range(0, n, 2):
+            j = min(i + 1, n - 1)
+            weights_i = project[i // n_used, i % n_used, first:]
+            weights_j = project[j // n_used, j % n_used, first:]
+            total_i = _load_row(coefficients, i) if first else _filled(0.0)
+            total_j = _load_row(coefficients, j) if first else _filled(0.0)
+            for row in range(len(some)):
+                total_i = _add_row(total_i, weights_i[row], some, row)
+                total_j = _add_row(total_j, weights_j[row], some, row)
+            _store_row(coefficients, i, total_i)
+            _store_row(coefficients, j, total_j)
 
 
 @inner_loop
