@@ -17,8 +17,8 @@ from bids_myelin.cli.reports import draw_results
 from bids_myelin.dataset.json_files import read_json
 from bids_myelin.errors import OutputError, UsageError
 from bids_myelin.group.folder import ResultFolder
+from bids_myelin.report.drawing.figures import kept_plots
 from bids_myelin.report.files import FIGURES, REPORT
-from bids_myelin.report.plots.figures import kept_plots
 from bids_myelin.results.columns import Flags, Numbers, Table, Text
 from bids_myelin.results.files import SUMMARY, Stored, summary_of
 from bids_myelin.results.findings import Compared

@@ -8,7 +8,8 @@ import numpy as np
 
 from bids_myelin.errors import DataError, UsageError
 from bids_myelin.predict import checks, notes
-from bids_myelin.predict.arm import Arm
+from bids_myelin.predict.arms.arm import Arm
+from bids_myelin.predict.arms.vertex_arm import VertexArm
 from bids_myelin.predict.assembly.comparison import compare
 from bids_myelin.predict.assembly.summary import build_result
 from bids_myelin.predict.models import ESTIMATOR_COST, MODELS, model_name
@@ -27,7 +28,6 @@ from bids_myelin.predict.result import Result
 from bids_myelin.predict.scoring.predictions import Predictions
 from bids_myelin.predict.settings import PredictSettings
 from bids_myelin.predict.splits import Folds, outer_folds
-from bids_myelin.predict.vertex_arm import VertexArm
 from bids_myelin.predict.wild_values import WildValue, find_wild_values
 from bids_myelin.stats.shuffles import SHUFFLES, shuffle_rng
 from bids_myelin.study import Study

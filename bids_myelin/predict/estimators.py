@@ -19,7 +19,7 @@ from bids_myelin.errors import DataError, UsageError
 from bids_myelin.messages import listing
 from bids_myelin.predict import checks
 from bids_myelin.predict.apply import predict
-from bids_myelin.predict.importance import describe_model
+from bids_myelin.predict.arms.importance import describe_model
 from bids_myelin.predict.models import DEFAULT_MODEL
 from bids_myelin.predict.pipeline import fit_pipeline
 from bids_myelin.predict.resampling.crossval import best_choice

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from bids_myelin.messages import listing
-from bids_myelin.predict.arm import Arm
+from bids_myelin.predict.arms.arm import Arm
 from bids_myelin.predict.models import DEFAULT_MODEL
 from bids_myelin.predict.settings import PredictSettings
 from bids_myelin.predict.splits import Folds

@@ -14,7 +14,7 @@ from msgspec import structs
 from bids_myelin.errors import UsageError
 from bids_myelin.predict.analysis import FINAL_FIT, FITS, Analysis, Piece
 from bids_myelin.predict.apply import judge
-from bids_myelin.predict.arm import Arm
+from bids_myelin.predict.arms.arm import Arm
 from bids_myelin.predict.assembly.everyone import describe_everyone
 from bids_myelin.predict.checks import refuse_repeated_people
 from bids_myelin.predict.resampling.crossval import fit_best, predict_rows, usable_folds

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bids_myelin.predict.arm import Arm
+from bids_myelin.predict.arms.arm import Arm
 from bids_myelin.predict.resampling.crossval import fit_best, usable_folds
 from bids_myelin.predict.splits import Folds
 

@@ -14,7 +14,7 @@ from sklearn.svm import SVC
 from bids_myelin.errors import DataError, UsageError
 from bids_myelin.predict import Analysis, PredictSettings, Study, Variable, analyze
 from bids_myelin.predict import analysis as analysis_module
-from bids_myelin.predict.arm import Arm
+from bids_myelin.predict.arms.arm import Arm
 from bids_myelin.predict.settings import CHOICES
 from bids_myelin.stats import spreads
 from bids_myelin.study.arrays import plain

@@ -8,9 +8,10 @@ import pytest
 from sklearn.linear_model import Ridge
 
 from bids_myelin.errors import DataError, UsageError
-from bids_myelin.predict import Analysis, PredictSettings, apply_model, components
+from bids_myelin.predict import Analysis, PredictSettings, apply_model
 from bids_myelin.predict.analysis import Piece
-from bids_myelin.predict.components import Components
+from bids_myelin.predict.arms import components
+from bids_myelin.predict.arms.components import Components
 from bids_myelin.predict.resampling.crossval import fit_best
 from tests.predict.studies import QUICK, awkward, quick, simple
 

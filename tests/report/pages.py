@@ -18,7 +18,7 @@ from PIL import Image
 from scipy.ndimage import distance_transform_edt
 
 from bids_myelin.cli.main import main
-from bids_myelin.report.plots import cortex
+from bids_myelin.report.pictures import cortex
 from bids_myelin.surface.atlas import glasser
 from bids_myelin.tsv import write_table
 

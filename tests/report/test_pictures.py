@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from matplotlib import colormaps
 
-from bids_myelin.report.plots import cortex
-from bids_myelin.report.plots.colours import N_STEPS, Scale
+from bids_myelin.report.drawing.colours import N_STEPS, Scale
+from bids_myelin.report.pictures import cortex
 from bids_myelin.report.plots.effect_maps import _by_parcel
 from bids_myelin.report.regions import regions_of
 from bids_myelin.report.sections.gallery import _in_words, _stripes

@@ -9,8 +9,8 @@ import pytest
 from matplotlib.figure import Figure
 from PIL import Image
 
-from bids_myelin.report.plots.embedding import svg_uri
-from bids_myelin.report.plots.saving import svg_and_pdf
+from bids_myelin.report.drawing.embedding import svg_uri
+from bids_myelin.report.drawing.saving import svg_and_pdf
 
 
 @pytest.fixture(scope="module")

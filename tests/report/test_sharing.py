@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from bids_myelin.report.drawing.figures import Plot, draw, new_axes
 from bids_myelin.report.page_parts import attachments
-from bids_myelin.report.plots.figures import Plot, draw, new_axes
 from bids_myelin.report.words import advice_folded
 from tests.report.pages import sheets_of, squeezed, text_of
 

@@ -12,7 +12,7 @@ import pytest
 from bids_myelin.demo.cortex import typical_map
 from bids_myelin.demo.study import write_hcp_folder
 from bids_myelin.participant.sources.hcp_outputs.files import SURFACE_FOLDER
-from bids_myelin.report.plots.slices import Anatomy, draw_slices, find_anatomy
+from bids_myelin.report.pictures.slices import Anatomy, draw_slices, find_anatomy
 from bids_myelin.surface.atlas import glasser
 from bids_myelin.surface.gifti import write_surface
 from bids_myelin.surface.template import template_surface

@@ -10,7 +10,7 @@ from scipy.ndimage import map_coordinates
 from scipy.spatial.transform import Rotation
 
 from bids_myelin.errors import DataError
-from bids_myelin.report.plots.volume import Volume
+from bids_myelin.report.pictures.volume import Volume
 
 # It reaches past one side of the volume, and stops short of another.
 GRID = {2: np.linspace(4.1, -20, 23), 0: np.array([-3.3, 0.2, 5.7]), 1: np.linspace(-20, 3.1, 17)}

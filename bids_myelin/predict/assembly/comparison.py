@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from bids_myelin.messages import series
-from bids_myelin.predict.arm import Arm
+from bids_myelin.predict.arms.arm import Arm
 from bids_myelin.predict.resampling.baselines import BACKGROUND, baseline_arrays
 from bids_myelin.predict.resampling.crossval import CURVE_STEPS
 from bids_myelin.predict.result import Result

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from bids_myelin.predict.arm import Arm
+from bids_myelin.predict.arms.arm import Arm
 from bids_myelin.predict.notes import few, missing_notes, uncorrected_notes
 from bids_myelin.predict.sample import Sample
 from bids_myelin.predict.saving.model import SavedModel

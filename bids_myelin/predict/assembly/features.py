@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bids_myelin.predict.arm import Arm
+from bids_myelin.predict.arms.arm import Arm
 from bids_myelin.predict.scoring.scores import ratio
 from bids_myelin.results.tables import Features, GroupDifferences
 from bids_myelin.study.arrays import Arrays

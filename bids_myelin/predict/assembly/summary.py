@@ -6,7 +6,8 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 from msgspec.structs import asdict
 
-from bids_myelin.predict.arm import Arm
+from bids_myelin.predict.arms.arm import Arm
+from bids_myelin.predict.arms.importance import stability
 from bids_myelin.predict.assembly.comparison import baselines_table, learning_curve_table, score_arm
 from bids_myelin.predict.assembly.features import (
     features_table,
@@ -14,7 +15,6 @@ from bids_myelin.predict.assembly.features import (
     parcel_tests,
     vertex_maps,
 )
-from bids_myelin.predict.importance import stability
 from bids_myelin.predict.models import model_name
 from bids_myelin.predict.notes import few, skewness
 from bids_myelin.predict.pipeline import Pipeline

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from urllib.parse import unquote
 
-from bids_myelin.report.plots.embedding import packed
+from bids_myelin.report.drawing.embedding import packed
 
 # Mail servers take 10 MB, and a page grows by a third on the way.
 MOST_PAGE_BYTES = 7_500_000

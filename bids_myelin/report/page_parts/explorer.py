@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image
 
-from bids_myelin.report.plots import cortex
-from bids_myelin.report.plots.colours import CATEGORIES
-from bids_myelin.report.plots.embedding import jpeg_uri, packed
+from bids_myelin.report.drawing.colours import CATEGORIES
+from bids_myelin.report.drawing.embedding import jpeg_uri, packed
+from bids_myelin.report.pictures import cortex
 from bids_myelin.report.regions import Region, regions_of
 from bids_myelin.surface.atlas import Atlas
 

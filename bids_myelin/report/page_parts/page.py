@@ -13,7 +13,7 @@ from bids_myelin import __version__
 from bids_myelin.atomic import write_text
 from bids_myelin.report.page_parts.attachments import with_attachments
 from bids_myelin.report.page_parts.script_tags import script_tags
-from bids_myelin.report.plots.cortex import LOWER_VIEWS, VIEWS
+from bids_myelin.report.pictures.cortex import LOWER_VIEWS, VIEWS
 from bids_myelin.report.words import advice_folded
 
 

@@ -11,7 +11,7 @@ from importlib.resources import files
 
 from markupsafe import Markup
 
-from bids_myelin.report.plots.embedding import encoded
+from bids_myelin.report.drawing.embedding import encoded
 
 _ON_EVERY_PAGE = ("tables.js", "card.js", "downloads.js", "print.js")
 _IMPORTED = re.compile(r'"page/(\w+\.js)";$', re.MULTILINE)

@@ -11,7 +11,7 @@ from bids_myelin.dataset.visit import Visit
 from bids_myelin.errors import AppError
 from bids_myelin.progress import tracked
 from bids_myelin.report.pages.visit import VIEW_PIXELS, shown_maps, write_visit_report
-from bids_myelin.report.plots import cortex
+from bids_myelin.report.pictures import cortex
 from bids_myelin.report.sections.visit_reference import differences
 from bids_myelin.surface.atlas import GLASSER
 

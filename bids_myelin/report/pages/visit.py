@@ -23,12 +23,12 @@ from bids_myelin.errors import AppError
 from bids_myelin.privacy import publishable
 from bids_myelin.quality.metrics import JUDGED, NEED_BACKGROUND
 from bids_myelin.report import words
+from bids_myelin.report.drawing.colours import DEVIATION, VIRIDIS, Scale
+from bids_myelin.report.drawing.embedding import jpeg_uri
 from bids_myelin.report.page_parts.explorer import explorer
 from bids_myelin.report.page_parts.listing import Column, Listing, tabulate
 from bids_myelin.report.page_parts.page import link, write_page
-from bids_myelin.report.plots import cortex, slices
-from bids_myelin.report.plots.colours import DEVIATION, VIRIDIS, Scale
-from bids_myelin.report.plots.embedding import jpeg_uri
+from bids_myelin.report.pictures import cortex, slices
 from bids_myelin.report.regions import Readings, readings
 from bids_myelin.report.sections.visit_reference import Difference
 from bids_myelin.report.text.maps import caveat

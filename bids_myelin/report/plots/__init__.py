@@ -1,1 +1,1 @@
-"""Figures of results and of quality, and pictures of the cortex and of scans."""
+"""Figures of results and of quality, by their subject."""

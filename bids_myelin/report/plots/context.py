@@ -7,8 +7,16 @@ from matplotlib.axes import Axes
 
 from bids_myelin.messages import series
 from bids_myelin.report import words
-from bids_myelin.report.plots.colours import BLUE, INK, VERMILION
-from bids_myelin.report.plots.figures import COLUMN, GUIDE, PAGE, Plot, new_axes, new_figure, short
+from bids_myelin.report.drawing.colours import BLUE, INK, VERMILION
+from bids_myelin.report.drawing.figures import (
+    COLUMN,
+    GUIDE,
+    PAGE,
+    Plot,
+    new_axes,
+    new_figure,
+    short,
+)
 from bids_myelin.report.results import Results
 from bids_myelin.results import tables
 from bids_myelin.results.findings import SCORES

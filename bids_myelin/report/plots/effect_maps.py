@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from bids_myelin.messages import listing
-from bids_myelin.report.plots.colours import BLUE, LIGHT_GREY, VERMILION, WHITE_ORANGE, Scale
+from bids_myelin.report.drawing.colours import BLUE, LIGHT_GREY, VERMILION, WHITE_ORANGE, Scale
+from bids_myelin.report.drawing.figures import GUIDE, PAGE, Plot, legend_above, new_axes, short
 from bids_myelin.report.plots.features import dense_axes, name_vertices
-from bids_myelin.report.plots.figures import GUIDE, PAGE, Plot, legend_above, new_axes, short
 from bids_myelin.report.regions import Readings, readings
 from bids_myelin.report.results import Results
 from bids_myelin.report.words import EFFECT_NAMES, LEVEL, sentences, signs

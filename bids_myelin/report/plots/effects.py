@@ -11,9 +11,8 @@ from matplotlib.ticker import MaxNLocator
 
 from bids_myelin.messages import count, series
 from bids_myelin.report import words
-from bids_myelin.report.plots.colours import BLUE, CATEGORIES, GREY, INK, VERMILION, Scale
-from bids_myelin.report.plots.features import corrected_p, cortex_axes
-from bids_myelin.report.plots.figures import (
+from bids_myelin.report.drawing.colours import BLUE, CATEGORIES, GREY, INK, VERMILION, Scale
+from bids_myelin.report.drawing.figures import (
     GUIDE,
     MOST_VECTOR_POINTS,
     PAGE,
@@ -26,6 +25,7 @@ from bids_myelin.report.plots.figures import (
     region_title,
     short,
 )
+from bids_myelin.report.plots.features import corrected_p, cortex_axes
 from bids_myelin.report.results import Results
 from bids_myelin.report.words import LEVEL, sentences
 from bids_myelin.results import tables

@@ -12,8 +12,7 @@ from matplotlib.ticker import MaxNLocator
 
 from bids_myelin.messages import count
 from bids_myelin.report import words
-from bids_myelin.report.plots import cortex
-from bids_myelin.report.plots.colours import (
+from bids_myelin.report.drawing.colours import (
     BLUE,
     INK,
     LIGHT_GREY,
@@ -22,7 +21,7 @@ from bids_myelin.report.plots.colours import (
     WHITE_ORANGE,
     Scale,
 )
-from bids_myelin.report.plots.figures import (
+from bids_myelin.report.drawing.figures import (
     COLUMN,
     GUIDE,
     PAGE,
@@ -33,6 +32,7 @@ from bids_myelin.report.plots.figures import (
     new_axes,
     short,
 )
+from bids_myelin.report.pictures import cortex
 from bids_myelin.report.regions import Readings, readings
 from bids_myelin.report.results import Results
 from bids_myelin.results import tables

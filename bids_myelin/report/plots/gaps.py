@@ -5,8 +5,8 @@ from itertools import cycle
 import numpy as np
 from matplotlib.axes import Axes
 
-from bids_myelin.report.plots.colours import CATEGORIES, INK
-from bids_myelin.report.plots.figures import (
+from bids_myelin.report.drawing.colours import CATEGORIES, INK
+from bids_myelin.report.drawing.figures import (
     GUIDE,
     MOST_VECTOR_POINTS,
     PAGE,

@@ -8,9 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
 from bids_myelin.messages import series
-from bids_myelin.report.plots.colours import CATEGORIES, GREY, INK, WHITE_ORANGE, Scale
-from bids_myelin.report.plots.features import MOST_CLASSES, cortex_axes
-from bids_myelin.report.plots.figures import (
+from bids_myelin.report.drawing.colours import CATEGORIES, GREY, INK, WHITE_ORANGE, Scale
+from bids_myelin.report.drawing.figures import (
     GUIDE,
     MOST_VECTOR_POINTS,
     PAGE,
@@ -22,6 +21,7 @@ from bids_myelin.report.plots.figures import (
     region_title,
     short,
 )
+from bids_myelin.report.plots.features import MOST_CLASSES, cortex_axes
 from bids_myelin.report.results import Results
 from bids_myelin.report.words import LEVEL, number, sentences
 from bids_myelin.results import tables

@@ -9,8 +9,8 @@ from matplotlib.colors import LinearSegmentedColormap
 
 from bids_myelin.messages import count, series
 from bids_myelin.report import words
-from bids_myelin.report.plots.colours import BLUE, CATEGORIES, INK, LIGHT_GREY, VERMILION
-from bids_myelin.report.plots.figures import (
+from bids_myelin.report.drawing.colours import BLUE, CATEGORIES, INK, LIGHT_GREY, VERMILION
+from bids_myelin.report.drawing.figures import (
     COLUMN,
     GUIDE,
     MOST_VECTOR_POINTS,

@@ -11,9 +11,8 @@ from bids_myelin.dataset.measures import MEASURE_OF, MYELIN
 from bids_myelin.messages import count
 from bids_myelin.quality.metrics import ENGINE_JUDGED, JUDGED, Judged
 from bids_myelin.report import words
-from bids_myelin.report.plots.colours import BLUE, GREY, INK, LIGHT_GREY, ORANGE, VERMILION, Scale
-from bids_myelin.report.plots.features import cortex_axes
-from bids_myelin.report.plots.figures import (
+from bids_myelin.report.drawing.colours import BLUE, GREY, INK, LIGHT_GREY, ORANGE, VERMILION, Scale
+from bids_myelin.report.drawing.figures import (
     GUIDE,
     MOST_VECTOR_POINTS,
     PAGE,
@@ -23,6 +22,7 @@ from bids_myelin.report.plots.figures import (
     new_figure,
     short,
 )
+from bids_myelin.report.plots.features import cortex_axes
 from bids_myelin.report.results import Results
 from bids_myelin.results import tables
 from bids_myelin.results.columns import Table

@@ -6,10 +6,10 @@ import numpy as np
 
 from bids_myelin.messages import series
 from bids_myelin.report import words
+from bids_myelin.report.drawing.figures import Plot, Plotter
 from bids_myelin.report.page_parts.listing import Column, Listing, tabulate
 from bids_myelin.report.plots import effects as plots
 from bids_myelin.report.plots.effects import Kind
-from bids_myelin.report.plots.figures import Plot, Plotter
 from bids_myelin.report.results import Results
 from bids_myelin.report.sections.analysis_listings import MOST_REGIONS, cut, n_discoveries
 from bids_myelin.report.sections.effect_maps import map_sections

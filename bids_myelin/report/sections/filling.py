@@ -5,10 +5,10 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 from bids_myelin.errors import AppError
+from bids_myelin.report.drawing.figures import Drawn, Plotter, draw
 from bids_myelin.report.page_parts.explorer import People, explorer
 from bids_myelin.report.page_parts.listing import Listing
 from bids_myelin.report.page_parts.page import link
-from bids_myelin.report.plots.figures import Drawn, Plotter, draw
 from bids_myelin.report.results import Results
 from bids_myelin.surface.atlas import Atlas
 

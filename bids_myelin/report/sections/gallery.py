@@ -14,9 +14,9 @@ from bids_myelin.dataset.derivatives.names import visit_report_path
 from bids_myelin.dataset.visit import Visit
 from bids_myelin.quality.decisions import VOCABULARY
 from bids_myelin.quality.metrics import ENGINE_JUDGED, JUDGED
+from bids_myelin.report.drawing.colours import DEVIATION, Scale
+from bids_myelin.report.drawing.embedding import encoded
 from bids_myelin.report.page_parts.page import link
-from bids_myelin.report.plots.colours import DEVIATION, Scale
-from bids_myelin.report.plots.embedding import encoded
 from bids_myelin.report.regions import Region, regions_of
 from bids_myelin.report.results import Results
 from bids_myelin.results import tables

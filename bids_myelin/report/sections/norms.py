@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from bids_myelin.report import words
+from bids_myelin.report.drawing.colours import BLUE_RED, Scale
+from bids_myelin.report.drawing.embedding import encoded, packed
 from bids_myelin.report.page_parts.listing import Column, Listing, tabulate
-from bids_myelin.report.plots.colours import BLUE_RED, Scale
-from bids_myelin.report.plots.embedding import encoded, packed
 from bids_myelin.report.plots.norms import norms_plotters
 from bids_myelin.report.results import Results
 from bids_myelin.report.sections.analysis_listings import cut

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image
 
-from bids_myelin.report.plots.colours import ORANGE
-from bids_myelin.report.plots.embedding import jpeg_uri
-from bids_myelin.report.plots.volume import Grid, Volume
+from bids_myelin.report.drawing.colours import ORANGE
+from bids_myelin.report.drawing.embedding import jpeg_uri
+from bids_myelin.report.pictures.volume import Grid, Volume
 from bids_myelin.surface.gifti import read_any_surface
 from bids_myelin.surface.mesh import HEMISPHERES, Surface
 

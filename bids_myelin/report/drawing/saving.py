@@ -18,8 +18,8 @@ from matplotlib.figure import Figure
 from matplotlib.transforms import Affine2D
 from PIL import Image
 
-from bids_myelin.report.plots.embedding import png_uri
-from bids_myelin.report.plots.fonts import cut_font
+from bids_myelin.report.drawing.embedding import png_uri
+from bids_myelin.report.drawing.fonts import cut_font
 
 _POINTS_PER_INCH = 72
 _DOTS_PER_INCH = 300  # of the points that are too many to draw as vectors

@@ -13,11 +13,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from bids_myelin.atomic import atomic_file, write_text
+from bids_myelin.report.drawing.colours import GREY, INK
+from bids_myelin.report.drawing.embedding import svg_uri
+from bids_myelin.report.drawing.fonts import WHOLE
+from bids_myelin.report.drawing.saving import svg_and_pdf
 from bids_myelin.report.files import FIGURES
-from bids_myelin.report.plots.colours import GREY, INK
-from bids_myelin.report.plots.embedding import svg_uri
-from bids_myelin.report.plots.fonts import WHOLE
-from bids_myelin.report.plots.saving import svg_and_pdf
 from bids_myelin.report.regions import Readings
 from bids_myelin.report.results import Results
 from bids_myelin.tsv import write_table

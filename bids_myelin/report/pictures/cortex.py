@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image, ImageChops
 
-from bids_myelin.report.plots.colours import Scale
+from bids_myelin.report.drawing.colours import Scale
 from bids_myelin.surface.mesh import HEMISPHERES, N_DENSE, N_VERTICES
 from bids_myelin.surface.template import template_surface
 

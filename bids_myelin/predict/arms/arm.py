@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from bids_myelin.errors import DataError
-from bids_myelin.predict.importance import describe_model
+from bids_myelin.predict.arms.importance import describe_model
 from bids_myelin.predict.pipeline import Pipeline
 from bids_myelin.predict.resampling.baselines import BOTH, PARCELS
 from bids_myelin.predict.resampling.crossval import fit_best

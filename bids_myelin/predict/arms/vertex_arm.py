@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from bids_myelin.predict.arm import Arm
-from bids_myelin.predict.components import Components, scaled_blocks
-from bids_myelin.predict.importance import contrast, correlations, describe_model
+from bids_myelin.predict.arms.arm import Arm
+from bids_myelin.predict.arms.components import Components, scaled_blocks
+from bids_myelin.predict.arms.importance import contrast, correlations, describe_model
 from bids_myelin.predict.pipeline import Pipeline
 from bids_myelin.predict.preprocessing.steps import adjustable_rows
 from bids_myelin.predict.resampling.crossval import fit_best

@@ -1,0 +1,1 @@
+"""What all figures and pictures share: colours, axes, fonts, and saving or embedding them."""

@@ -1,0 +1,1 @@
+"""Pictures of the cortex and of scans."""
